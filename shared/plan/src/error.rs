@@ -46,8 +46,8 @@ pub enum Unusable {
     Truncated,
     #[error("the gzip data is damaged or truncated")]
     DamagedGzip,
-    #[error("the text is not valid {0}")]
-    Encoding(&'static str),
+    #[error("the text is not valid UTF-8")]
+    Encoding,
     #[error("the JSON is malformed at byte {offset}")]
     Malformed { offset: u64 },
     #[error(

@@ -2,6 +2,8 @@
 
 use std::io::{self, Cursor, Read};
 
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::stream::Result;
@@ -42,25 +44,19 @@ pub fn utf8(input: Input<'_>, limit: u64) -> Result<Input<'_>> {
     {
         return Err(Unusable::OtherFormat(name).into());
     }
-    type Unit = fn([u8; 2]) -> u16;
-    let (mark, unit): (usize, Option<Unit>) = match head[..] {
+    let (mark, utf16) = match head[..] {
         [b'P', b'K', 3, 4, ..] => return Err(Unusable::BinaryPlan.into()),
         [0xef, 0xbb, 0xbf, ..] => (3, None),
-        [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),
-        [0xfe, 0xff, ..] => (2, Some(u16::from_be_bytes)),
-        [1..=127, 0, 1..=127, 0, ..] => (0, Some(u16::from_le_bytes)),
-        [0, 1..=127, 0, 1..=127, ..] => (0, Some(u16::from_be_bytes)),
+        [0xff, 0xfe, ..] => (2, Some(UTF_16LE)),
+        [0xfe, 0xff, ..] => (2, Some(UTF_16BE)),
+        [1..=127, 0, 1..=127, 0, ..] => (0, Some(UTF_16LE)),
+        [0, 1..=127, 0, 1..=127, ..] => (0, Some(UTF_16BE)),
         _ => (0, None),
     };
-    let input = Box::new(Cursor::new(head.split_off(mark)).chain(input));
-    Ok(match unit {
-        Some(unit) => Box::new(Utf16 {
-            input,
-            unit,
-            raw: Vec::new(),
-            decoded: Cursor::default(),
-        }),
-        None => input,
+    let input = Cursor::new(head.split_off(mark)).chain(input);
+    Ok(match utf16 {
+        Some(_) => Box::new(DecodeReaderBytesBuilder::new().encoding(utf16).build(input)),
+        None => Box::new(input),
     })
 }
 
@@ -111,50 +107,5 @@ impl<R: Read> Read for Gunzip<R> {
                 wrapped(Unusable::DamagedGzip)
             }
         })
-    }
-}
-
-struct Utf16<'a> {
-    input: Input<'a>,
-    unit: fn([u8; 2]) -> u16,
-    /// Bytes that do not yet make a whole character.
-    raw: Vec<u8>,
-    decoded: Cursor<Vec<u8>>,
-}
-
-impl Read for Utf16<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let length = self.decoded.read(buffer)?;
-            if length > 0 || buffer.is_empty() {
-                return Ok(length);
-            }
-            if self
-                .input
-                .by_ref()
-                .take(1 << 16)
-                .read_to_end(&mut self.raw)?
-                == 0
-            {
-                return if self.raw.is_empty() {
-                    Ok(0)
-                } else {
-                    Err(wrapped(Unusable::Truncated))
-                };
-            }
-            let mut units: Vec<u16> = self
-                .raw
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(self.unit)
-                .collect();
-            units.pop_if(|last| (0xd800..0xdc00).contains(last));
-            self.raw.drain(..units.len() * 2);
-            let text =
-                String::from_utf16(&units).map_err(|_| wrapped(Unusable::Encoding("UTF-16")))?;
-            self.decoded = Cursor::new(text.into_bytes());
-        }
     }
 }

@@ -150,7 +150,7 @@ impl<'a> Stream<'a> {
         self.at += length;
         let source = str::from_utf8(&self.buffer[self.at - length..self.at]);
         Ok(Node::root(
-            source.map_err(|_| Unusable::Encoding("UTF-8"))?,
+            source.map_err(|_| Unusable::Encoding)?,
             &self.tokens,
         ))
     }
