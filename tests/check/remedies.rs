@@ -1,10 +1,11 @@
 //! Pastes each remedy into its case, plans again with the real Terraform and provider, and checks.
 
-use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::support::{bytes, corpus, repo, report, text};
+use diskwarden_test_support::tool;
+
+use crate::support::{bytes, corpus, report, text};
 
 /// Where a user would put a snippet.
 enum Paste {
@@ -17,21 +18,8 @@ enum Paste {
 }
 
 fn terraform_prefixes() -> Option<String> {
-    let tools = env::var_os("DISKWARDEN_TOOLS").map_or(repo().join(".tools"), PathBuf::from);
-    let prefixes = ["terraform", "terraform-google-6"].map(|name| tools.join(name));
-    if prefixes
-        .iter()
-        .all(|prefix| prefix.with_extension("installed").exists())
-    {
-        return env::join_paths(prefixes).unwrap().into_string().ok();
-    }
-    assert_ne!(
-        env::var("CI").as_deref(),
-        Ok("true"),
-        "run tests/tools/install-terraform.sh"
-    );
-    eprintln!("skipped: run tests/tools/install-terraform.sh");
-    None
+    let prefixes = [tool("terraform")?, tool("terraform-google-6")?];
+    env::join_paths(prefixes).unwrap().into_string().ok()
 }
 
 /// The first snippet in the case's report that has `word` in it.

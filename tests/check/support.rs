@@ -1,21 +1,14 @@
 //! Runs the binary, and makes variations of the corpus's plans.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+pub use diskwarden_test_support::{plan as bytes, repo};
 use serde_json::{Value, json};
-
-pub fn repo() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
 
 pub fn corpus() -> PathBuf {
     repo().join("tests/fixtures/plans")
-}
-
-pub fn bytes(case: &str) -> Vec<u8> {
-    std::fs::read(corpus().join(case).join("plan.json")).unwrap()
 }
 
 pub struct Outcome {

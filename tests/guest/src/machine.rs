@@ -37,7 +37,7 @@ pub struct Machine {
 impl Machine {
     /// Boots with blank disks, each given as name, bus and MiB. `None` if QEMU is not installed.
     pub fn boot(disks: &[(&str, Bus, u64)]) -> Option<Self> {
-        let home = crate::tool("qemu")?;
+        let home = diskwarden_test_support::tool("qemu")?;
         let folder = TempDir::new().unwrap();
         let mut initrd = File::create(folder.path().join("initrd")).unwrap();
         std::io::copy(&mut File::open(home.join("initrd")).unwrap(), &mut initrd).unwrap();

@@ -20,7 +20,7 @@ impl Outcome {
 }
 
 fn powershell(source: &str) -> Option<String> {
-    let home = crate::tool("powershell")?;
+    let home = diskwarden_test_support::tool("powershell")?;
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("cases.ps1");
     std::fs::write(&file, source).unwrap();
