@@ -169,3 +169,14 @@ fn resizes_name_the_instance_and_disk_as_commands_take_them() {
     );
     assert_eq!(resizes(&sensitive.bytes()[..]).unwrap(), []);
 }
+
+#[test]
+fn a_disk_does_not_take_the_size_of_another_that_shifts_into_its_place() {
+    let replaced = |after| {
+        let before = json!({"id": format!("{GCE}/disks/logs"), "name": "logs", "size": 100});
+        let plan = Plan::empty().with("google_compute_disk.d[0]", "delete,create", before, after);
+        resizes(&plan.bytes()[..]).unwrap().len()
+    };
+    assert_eq!(replaced(json!({"size": 2000})), 1);
+    assert_eq!(replaced(json!({"size": 2000, "name": "data"})), 0);
+}

@@ -6,7 +6,7 @@ use diskwarden_core::Gib;
 use serde::Serialize;
 
 use crate::plan::links::Links;
-use crate::plan::{Action, Plan, id};
+use crate::plan::{Action, Change, Plan, id};
 use crate::{DEFAULT_MAX_BYTES, ReadError, read};
 
 /// A disk that exists and that the plan wants larger, in place or by replacement.
@@ -29,11 +29,27 @@ pub fn resizes(mut input: impl Read) -> Result<Vec<Resize>, ReadError> {
     Ok(wanted(&plan, &links).collect())
 }
 
+/// Under a new name, as after a shift in `count`, the planned size is another disk's.
+fn is_renamed(change: &Change) -> bool {
+    let names = |path| {
+        change
+            .before
+            .at(path)
+            .text()
+            .zip(change.after().at(path).text())
+    };
+    change.action == Action::Replace
+        && ["name", "tags.Name"]
+            .into_iter()
+            .filter_map(names)
+            .any(|(old, new)| old != new)
+}
+
 pub(crate) fn wanted<'a>(plan: &'a Plan, links: &Links<'a>) -> impl Iterator<Item = Resize> {
     let changed = plan
         .changes
         .iter()
-        .filter(|c| matches!(c.action, Action::Update | Action::Replace));
+        .filter(|c| matches!(c.action, Action::Update | Action::Replace) && !is_renamed(c));
     changed.flat_map(move |change| {
         change
             .pairs()
