@@ -159,6 +159,14 @@ fn a_scale_sets_data_disks_are_guarded() {
 }
 
 #[test]
+fn an_unknown_instance_count_may_be_a_scale_in() {
+    scale_set()
+        .change(0, "after/instances", json!(null))
+        .change(0, "after_unknown", json!({"instances": true}))
+        .finds(&["warn value-unknown"]);
+}
+
+#[test]
 fn a_legacy_scale_set_is_guarded() {
     let disk = |gib| json!([{"lun": 0, "disk_size_gb": gib}]);
     let before = json!({"sku": [{"capacity": 2}], "upgrade_policy_mode": "Manual", "storage_profile_data_disk": disk(64)});

@@ -12,3 +12,4 @@ mod output;
 mod policy;
 mod remedies;
 mod support;
+mod untraced;

@@ -112,7 +112,7 @@ pub fn describe(rule: Rule) -> Description {
         ),
         Rule::ValueUnknown => (
             Warn,
-            "The plan does not hold enough to tell: a size or disk list is known only after the apply, or it does not show whether a disk outlives its instance or a scale set is reimaged.",
+            "The plan does not hold enough to tell: a size, disk list or instance count is known only after the apply, or it does not show whether a disk outlives its instance, a scale set is reimaged, or two new attachments clash.",
             "Make the value known at plan time, or look it up.",
         ),
         Rule::UnfamiliarAction => (

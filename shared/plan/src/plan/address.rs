@@ -34,6 +34,13 @@ pub fn parent_and_last(address: &str) -> (&str, &str) {
     }
 }
 
+/// The address itself, then each module around it, and last the root module's `""`.
+pub fn outwards(address: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(address), |inner| {
+        (!inner.is_empty()).then(|| parent_and_last(inner).0)
+    })
+}
+
 pub fn join(module: &str, rest: &str) -> String {
     if module.is_empty() {
         rest.to_owned()

@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::disk::Disk;
-use super::references::Resolver;
+use super::references::{Referent, Resolver, Untraced};
 use super::value::Value;
 use super::{Action, Change, Plan, id};
 use crate::catalog::{Role, Usage};
@@ -26,6 +26,9 @@ pub struct Holding<'a> {
     pub block: Disk<'a>,
     pub instance: Option<Target<'a>>,
     pub disk: Option<Target<'a>>,
+    /// What is known of the instance or the disk where that is `None`.
+    pub untraced_instance: Option<Untraced>,
+    pub untraced_disk: Option<Untraced>,
     /// Whether this plan makes it, or changes its slot or access.
     pub new: bool,
 }
@@ -90,22 +93,22 @@ impl<'a> Links<'a> {
                 continue;
             }
             let side = change.after();
-            let or_referred = |known: Option<Target<'a>>, value: &Value, path: &str| match known {
-                Some(Target::Planned(_)) => known,
+            let or_referred = |known: Option<Target<'a>>, value: &Value, path: &str| {
                 // A bare name cannot be looked up without its project, but its reference can.
-                _ if value.is_unknown()
-                    || value.text().is_some_and(|id| id::full(id).is_none()) =>
-                {
-                    resolver
-                        .resolve(change, path)
-                        .map(Target::Planned)
-                        .or(known)
+                let is_vague =
+                    value.is_unknown() || value.text().is_some_and(|id| id::full(id).is_none());
+                if !is_vague || matches!(known, Some(Target::Planned(_))) {
+                    return (known, None);
                 }
-                _ => known,
+                match resolver.resolve(change, path) {
+                    Some(Referent::Planned(at)) => (Some(Target::Planned(at)), None),
+                    Some(Referent::Untraced(id)) if known.is_none() => (None, Some(id)),
+                    _ => (known, None),
+                }
             };
-            let instance = match change.kind.instance {
+            let (instance, untraced_instance) = match change.kind.instance {
                 Some(path) => or_referred(self.instance_of(change, side), side.at(path), path),
-                None => Some(Target::Planned(owner)),
+                None => (Some(Target::Planned(owner)), None),
             };
             let kept = unchanged_blocks(change);
             let mut holdings = Vec::new();
@@ -114,7 +117,8 @@ impl<'a> Links<'a> {
                 .filter(|block| block.spec.usage != Usage::Scratch)
             {
                 let path = block.path(block.spec.id.unwrap_or_default());
-                let disk = or_referred(self.disk_of(block, side), block.id(), &path);
+                let (disk, untraced_disk) =
+                    or_referred(self.disk_of(block, side), block.id(), &path);
                 let new = change.action != Action::NoOp
                     && !kept.contains(&(block.spec.block, block.index));
                 // A refreshed instance also lists the disks that attachment resources gave it.
@@ -125,6 +129,8 @@ impl<'a> Links<'a> {
                         block,
                         instance: instance.clone(),
                         disk,
+                        untraced_instance: untraced_instance.clone(),
+                        untraced_disk,
                         new,
                     });
                 }

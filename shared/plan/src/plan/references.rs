@@ -14,6 +14,19 @@ use crate::catalog::{self, Role};
 /// How many references one search may look at, whatever the modules pass to each other.
 const BUDGET: u32 = 512;
 
+pub enum Referent {
+    /// A place in `Plan::changes`.
+    Planned(usize),
+    Untraced(Untraced),
+}
+
+/// An id that comes through something whose expression the plan lacks, such as a local value.
+#[derive(Clone)]
+pub struct Untraced {
+    /// The address of the resource that is most likely meant, or of the module where the trail ends.
+    pub near: String,
+}
+
 pub struct Resolver<'a> {
     plan: &'a Plan,
     by_address: HashMap<&'a str, usize>,
@@ -29,6 +42,8 @@ struct Search<'a> {
     found: Option<String>,
     /// The key that `count.index` or `each` stood for on the way.
     key: Option<String>,
+    /// The module of the first reference that could not be followed.
+    dead_end: Option<String>,
     budget: u32,
 }
 
@@ -56,8 +71,8 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// The place in `plan.changes` of the resource that the attribute at `path` refers to.
-    pub fn resolve(&self, change: &Change, path: &str) -> Option<usize> {
+    /// What the attribute at `path` refers to.
+    pub fn resolve(&self, change: &Change, path: &str) -> Option<Referent> {
         let config = &self.plan.config;
         let block = config.resource(&change.address)?;
         let mut search = Search {
@@ -65,11 +80,25 @@ impl<'a> Resolver<'a> {
             wants_disk: change.kind.instance != Some(path),
             found: None,
             key: None,
+            dead_end: None,
             budget: BUDGET,
         };
         search.follow(block.expression(path)?, &change.address, &block.for_each)?;
-        let found = &search.found?;
-        if let Some(&exact) = self.by_address.get(found.as_str()) {
+        let (found, key) = (search.found.as_deref(), search.key.as_deref());
+        let meant = found.and_then(|found| self.instance_meant(found, key, change));
+        let near = match (meant, search.dead_end) {
+            (at, None) => return at.map(Referent::Planned),
+            (Some(at), Some(_)) => self.plan.changes[at].address.clone(),
+            // `vm[each.value.name]` tells no more without a local value than with one.
+            (None, Some(_)) if found.is_some() && key.is_some() => return None,
+            (None, Some(module)) => module,
+        };
+        Some(Referent::Untraced(Untraced { near }))
+    }
+
+    /// Which instance of the block `found` is meant by `change`, whose own key may be `key`.
+    fn instance_meant(&self, found: &str, key: Option<&str>, change: &Change) -> Option<usize> {
+        if let Some(&exact) = self.by_address.get(found) {
             return Some(exact);
         }
         let instances = |of: &str| self.by_block.get(&address::without_keys(of));
@@ -78,7 +107,7 @@ impl<'a> Resolver<'a> {
             return Some(only);
         }
         // As many of these as of those: `vm[count.index]`, not `vm[floor(count.index / 2)]`.
-        let key = search.key.filter(|_| {
+        let key = key.filter(|_| {
             instances(&change.address).is_some_and(|own| own.len() == candidates.len())
         })?;
         let (module, resource) = address::parent_and_last(found);
@@ -138,7 +167,9 @@ impl Search<'_> {
                     )?;
                 }
                 _ if self.is_wanted(reference) => self.note(module, reference)?,
-                _ => return None,
+                _ => {
+                    self.dead_end.get_or_insert_with(|| module.to_owned());
+                }
             }
         }
         Some(())

@@ -141,13 +141,7 @@ impl Report {
     }
 }
 
-impl Finding {
-    /// The steps as plain text.
-    pub fn remedy(&self) -> String {
-        remedy(&self.steps)
-    }
-}
-
+/// The steps as plain text.
 fn remedy(steps: &[Step]) -> String {
     let mut out = String::new();
     for step in steps {

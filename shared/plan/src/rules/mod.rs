@@ -1,6 +1,7 @@
 //! Turns a plan into findings. Rules read the catalog and never match on a resource type.
 
 mod attachments;
+mod clashes;
 mod disk_loss;
 mod facts;
 mod instance_loss;
@@ -9,6 +10,7 @@ mod remedy;
 mod scale_set;
 mod sharing;
 mod size;
+mod untraced;
 mod update;
 mod words;
 
@@ -87,6 +89,7 @@ pub fn findings<'a>(plan: &'a Plan, context: &Context<'a>) -> Vec<Found<'a>> {
     }
     sharing::duplicate_slots(&facts, &mut found);
     sharing::shared_disks(&facts, &mut found);
+    untraced::possible_clashes(&facts, &mut found);
     order::unordered_attachments(&facts, &mut found);
     found.extend(plan.unfamiliar.iter().map(unfamiliar_action));
     found

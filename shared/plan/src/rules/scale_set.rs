@@ -2,7 +2,7 @@
 
 use super::facts::Facts;
 use super::remedy::{disposable, features_off, ignore_changes, paste, say};
-use super::{Problem, words};
+use super::{Problem, size, words};
 use crate::catalog::{REIMAGE, ROLL, ScaleSet, Usage};
 use crate::plan::Change;
 use crate::plan::disk::Disk;
@@ -204,7 +204,8 @@ fn scale_in(facts: &Facts<'_>, change: &Change, set: &ScaleSet) -> Option<Proble
     let has_data_disks = change
         .disks_before()
         .any(|disk| disk.spec.usage == Usage::Data);
-    if after.number()? >= before.number()? || (!has_data_disks && facts.is_disposable(change)) {
+    let may_fall = after.is_unknown() || after.number()? < before.number()?;
+    if !may_fall || (!has_data_disks && facts.is_disposable(change)) {
         return None;
     }
     let text = "If autoscaling sets the number of instances, add this to the resource:";
@@ -216,6 +217,15 @@ fn scale_in(facts: &Facts<'_>, change: &Change, set: &ScaleSet) -> Option<Proble
         "OS disks"
     };
     let difference = words::difference(set.capacity, before, after);
+    if after.is_unknown() {
+        steps.insert(0, size::make_known());
+        return Some(Problem::new(
+            Rule::ValueUnknown,
+            "A scale set may lose instances",
+            format!("{difference}. If it falls, Azure deletes instances, with their {disks}."),
+            steps,
+        ));
+    }
     let message = format!("{difference}, so Azure deletes instances, with their {disks}.");
     let problem = Problem::new(
         Rule::DiskLostWithInstance,

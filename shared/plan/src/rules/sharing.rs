@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::clashes::Clashes;
 use super::facts::Facts;
 use super::remedy::{paste, say};
 use super::{Found, Problem, words};
@@ -15,13 +16,10 @@ const LAST_LUN: u32 = 63;
 
 pub fn duplicate_slots<'a>(facts: &Facts<'a>, found: &mut Vec<Found<'a>>) {
     let holdings = &facts.links.holdings;
-    // For each slot: the first holding in it, and the first that has another disk.
-    let mut slots: HashMap<_, (&Holding<'_>, Option<&Holding<'_>>)> = HashMap::new();
+    let mut slots = Clashes::new(&are_rivals);
     for holding in holdings {
-        let Some(slot) = slot(holding) else { continue };
-        let (first, rival) = slots.entry(slot).or_insert((holding, None));
-        if rival.is_none() && are_rivals(first, holding) {
-            *rival = Some(holding);
+        if let Some(slot) = slot(holding) {
+            slots.add(slot, holding);
         }
     }
     let mut free_luns = HashMap::new();
@@ -29,13 +27,8 @@ pub fn duplicate_slots<'a>(facts: &Facts<'a>, found: &mut Vec<Found<'a>>) {
         let Some((instance, name)) = slot(holding) else {
             continue;
         };
-        let Some(&(first, Some(rival))) = slots.get(&(instance, name)) else {
+        let Some(other) = slots.against(&(instance, name), holding) else {
             continue;
-        };
-        let other = if are_rivals(first, holding) {
-            first
-        } else {
-            rival
         };
         let (change, attribute) = (
             &facts.plan.changes[holding.owner],
@@ -51,7 +44,7 @@ pub fn duplicate_slots<'a>(facts: &Facts<'a>, found: &mut Vec<Found<'a>>) {
             words::value(holding.block.slot()),
         );
         let free = holding.block.slot().number().and_then(|_| {
-            let is_free = |lun: &u32| !slots.contains_key(&(instance, lun.to_string().as_str()));
+            let is_free = |lun: &u32| !slots.contains(&(instance, lun.to_string().as_str()));
             *free_luns
                 .entry(instance)
                 .or_insert_with(|| (0..=LAST_LUN).find(is_free))
@@ -83,7 +76,7 @@ fn slot<'h, 'a>(holding: &'h Holding<'a>) -> Option<(&'h Target<'a>, &'a str)> {
 }
 
 /// An instance's block and an attachment resource may describe the same attachment.
-fn are_rivals(a: &Holding<'_>, b: &Holding<'_>) -> bool {
+pub fn are_rivals(a: &Holding<'_>, b: &Holding<'_>) -> bool {
     !std::ptr::eq(a, b) && (a.disk.is_none() || a.disk != b.disk)
 }
 
@@ -246,7 +239,7 @@ fn over_limit(disk: Option<&Change>, sharing: &Sharing, holders: usize) -> Probl
     )
 }
 
-fn is_cached(holding: &Holding<'_>) -> bool {
+pub fn is_cached(holding: &Holding<'_>) -> bool {
     let caching = holding.block.value.at_some(holding.block.spec.caching);
     caching
         .text()
