@@ -44,6 +44,8 @@ def check(plan: str) -> tuple[int, str, str]:
     else:
         heading = re.match(r"## diskwarden: (\w+)", ran.stdout)
         if heading and ran.returncode in (0, 1):
+            if remark := ran.stderr.strip():
+                annotate("warning", remark)
             return ran.returncode, heading[1], ran.stdout
         problem = ran.stderr.strip()
     # Indented, it is a code block that nothing inside can close.

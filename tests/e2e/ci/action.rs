@@ -157,3 +157,14 @@ fn without_a_server_or_the_right_to_comment_the_verdict_still_gates() {
     job.set("INPUT_FAIL_ON", "warn");
     step(&job, plan(WARNED)).exits(1);
 }
+
+#[test]
+fn a_check_that_could_not_read_the_state_says_so() {
+    let github = github(String::new());
+    let mut job = job(&github);
+    job.unset("DISKWARDEN_STATE");
+    job.write("diskwarden.yaml", "version: 1\nstate: event.json\n");
+    step(&job, plan(PASSED))
+        .exits(0)
+        .says("::warning::warning: not compared with the sizes");
+}
