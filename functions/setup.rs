@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use diskwarden_clouds::http::{Http, Network};
@@ -14,7 +15,7 @@ use diskwarden_engine::{
     Engine, Notifier, PolicyError, PolicySource, RealSurroundings, RecentReads,
 };
 
-const DEFAULT_POLICY: &str = "diskwarden.yaml";
+pub const DEFAULT_POLICY: &str = "diskwarden.yaml";
 
 /// Where the policy and the state are.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -59,6 +60,14 @@ impl Setup {
         self.connector.environment()
     }
 
+    pub fn policy_place(&self) -> &str {
+        self.policy_name.as_deref().unwrap_or(DEFAULT_POLICY)
+    }
+
+    pub fn sweep_interval(&self) -> anyhow::Result<Duration> {
+        number(self.environment(), "DISKWARDEN_SWEEP_SECONDS", 60).map(Duration::from_secs)
+    }
+
     /// Whether a policy was named, or lies in the usual place.
     pub fn has_policy(&self) -> bool {
         self.policy_name.is_some() || Path::new(DEFAULT_POLICY).exists()
@@ -91,10 +100,7 @@ impl Setup {
 
     /// A relative `state` must mean the same folder from wherever a command is run.
     fn beside_policy(&self, state: Location) -> Location {
-        match (
-            state,
-            Location::parse(self.policy_name.as_deref().unwrap_or(DEFAULT_POLICY)),
-        ) {
+        match (state, Location::parse(self.policy_place())) {
             (Location::Local(state), Ok(Location::Local(policy))) => {
                 let beside = policy.canonicalize().unwrap_or(policy);
                 Location::Local(beside.parent().unwrap_or(Path::new("")).join(state))

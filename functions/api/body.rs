@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use diskwarden_clouds::Environment;
+use diskwarden_clouds::{Environment, json};
 use diskwarden_engine::store::ByteStream;
 use futures::StreamExt;
 use http::StatusCode;
@@ -122,4 +122,9 @@ impl Body {
         let drain = async { while let Some(Ok(_)) = self.stream.next().await {} };
         drop(tokio::time::timeout(Duration::from_secs(2), drain).await);
     }
+}
+
+pub fn parse_json(body: &[u8]) -> Result<serde_json::Value, Response> {
+    json::parse(body)
+        .map_err(|error| Response::bad_request(format!("the body is not JSON: {error}")))
 }

@@ -12,7 +12,7 @@ use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use serde_json::json;
 
-pub use body::{Body, BodyError, Limits};
+pub use body::{Body, BodyError, Limits, parse_json};
 pub use credentials::{Credentials, Scope};
 pub use github::DEFAULT_AUDIENCE as GITHUB_AUDIENCE;
 

@@ -1,64 +1,97 @@
 //! `diskwarden check`: judges a Terraform plan.
 
-use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context as _, bail};
+use anyhow::Context as _;
 use diskwarden_core::grown::GrownDisk;
 use diskwarden_core::plan_policy::PlanPolicy;
-use diskwarden_core::text::printable;
-use diskwarden_plan::{Context, DEFAULT_MAX_BYTES, ReadError, Report, Verdict};
+use diskwarden_engine::chain;
+use diskwarden_plan::{Context, DEFAULT_MAX_BYTES, Report, Verdict};
 use jiff::Timestamp;
 use jiff::tz::Offset;
+
+use super::{output, plan_file, remote};
+use crate::setup::Setup;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The output of `terraform show -json PLANFILE`, or - for standard input
     #[arg(value_name = "PLAN")]
-    pub plan: PathBuf,
+    plan: PathBuf,
     /// How to print the report
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
-    pub format: Format,
+    format: Format,
     /// The mildest verdict that exits with status 1
     #[arg(long, value_enum, ignore_case = true, default_value_t = FailOn::Block)]
-    pub fail_on: FailOn,
+    fail_on: FailOn,
     /// Have the diskwarden at this address check the plan, under its own policy and state
     #[arg(long, value_name = "URL")]
-    pub remote: Option<String>,
+    remote: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum Format {
+enum Format {
     Text,
     Json,
     Markdown,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum FailOn {
+enum FailOn {
     Block,
     Warn,
     Never,
 }
 
-pub fn run(args: &Args, policy: &PlanPolicy, grown: &[GrownDisk]) -> anyhow::Result<ExitCode> {
-    let today = Offset::UTC.to_datetime(Timestamp::now()).date();
-    let context = Context {
-        policy,
-        grown,
-        today,
-        max_bytes: DEFAULT_MAX_BYTES,
+pub async fn run(setup: &Setup, args: &Args) -> anyhow::Result<ExitCode> {
+    let report = match &args.remote {
+        Some(url) => remote::check(setup, url, &args.plan).await?,
+        None => check_here(setup, &args.plan).await?,
     };
-    let report = open(&args.plan)
-        .and_then(|plan| Ok(diskwarden_plan::check(plan, &context)?))
-        .with_context(|| format!("cannot check {}", name_of(&args.plan)))?;
     conclude(args, &report)
 }
 
+async fn check_here(setup: &Setup, plan: &Path) -> anyhow::Result<Report> {
+    let policy = if setup.has_policy() {
+        setup.policy.load().await?.policy.plan.clone()
+    } else {
+        PlanPolicy::default()
+    };
+    let context = Context {
+        policy: &policy,
+        grown: &grown_disks(setup).await?,
+        today: Offset::UTC.to_datetime(Timestamp::now()).date(),
+        max_bytes: DEFAULT_MAX_BYTES,
+    };
+    plan_file::open(plan)
+        .and_then(|input| Ok(diskwarden_plan::check(input, &context)?))
+        .with_context(|| format!("cannot check {}", plan_file::name_of(plan)))
+}
+
+async fn grown_disks(setup: &Setup) -> anyhow::Result<Vec<GrownDisk>> {
+    let read = async {
+        anyhow::Ok(match setup.optional_state().await? {
+            Some(state) => state.grown_disks().await?,
+            None => Vec::new(),
+        })
+    };
+    match read.await {
+        // A pipeline may have the policy for its waivers, and no right to the state that it names.
+        Err(error) if !setup.names_state() => {
+            output::warn(&format!(
+                "not compared with the sizes that diskwarden has grown disks to: {}",
+                chain(error.as_ref())
+            ));
+            Ok(Vec::new())
+        }
+        grown => grown,
+    }
+}
+
 /// Prints `report` and gives the exit status that `args` ask for.
-pub fn conclude(args: &Args, report: &Report) -> anyhow::Result<ExitCode> {
+fn conclude(args: &Args, report: &Report) -> anyhow::Result<ExitCode> {
     match print(report, args.format) {
         // A reader that stops early, such as `head`, must not change the verdict.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
@@ -70,37 +103,6 @@ pub fn conclude(args: &Args, report: &Report) -> anyhow::Result<ExitCode> {
         FailOn::Never => false,
     };
     Ok(ExitCode::from(u8::from(fails)))
-}
-
-pub fn name_of(path: &Path) -> String {
-    if path == Path::new("-") {
-        "standard input".to_owned()
-    } else {
-        printable(&path.to_string_lossy())
-    }
-}
-
-pub fn open(path: &Path) -> anyhow::Result<Box<dyn Read>> {
-    if path == Path::new("-") {
-        let stdin = io::stdin().lock();
-        if stdin.is_terminal() {
-            bail!(
-                "it is a terminal. Pipe a plan in: `terraform show -json tfplan | diskwarden check -`"
-            );
-        }
-        return Ok(Box::new(stdin));
-    }
-    let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    if metadata.is_dir() {
-        bail!("it is a folder. Name the file that `terraform show -json tfplan > plan.json` makes");
-    }
-    if metadata.len() > DEFAULT_MAX_BYTES {
-        bail!(ReadError::TooLarge {
-            limit: DEFAULT_MAX_BYTES
-        });
-    }
-    Ok(Box::new(file))
 }
 
 fn print(report: &Report, format: Format) -> io::Result<()> {

@@ -12,15 +12,15 @@ use diskwarden_engine::{Engine, Error, GrowRequest};
 use diskwarden_plan::Resize;
 use futures::StreamExt;
 
-use super::check;
 use super::grow::{PARALLEL_REQUESTS, Wanted};
 use super::output::{self, PLAIN, YELLOW};
+use super::plan_file;
 use super::report::Intent;
 
 pub fn read(plan: &Path) -> anyhow::Result<Vec<Resize>> {
-    check::open(plan)
+    plan_file::open(plan)
         .and_then(|input| Ok(diskwarden_plan::resizes(input)?))
-        .with_context(|| format!("cannot read {}", check::name_of(plan)))
+        .with_context(|| format!("cannot read {}", plan_file::name_of(plan)))
 }
 
 /// A disk, as the policy knows it.

@@ -108,12 +108,10 @@ fn count_growths(engine: &mut Engine, intents: &[Intent], format: Format) {
         progress(id, entry);
         if entry.kind == EntryKind::Notice(NoticeKind::Grown) {
             let count = grown.fetch_add(1, Ordering::Relaxed) + 1;
-            let print = if format == Format::Json {
-                output::aside
-            } else {
-                output::line
-            };
-            print(&[(BOLD, &format!("[{count}/{} grown]", total.max(count)))]);
+            output::progress(
+                format,
+                &[(BOLD, &format!("[{count}/{} grown]", total.max(count)))],
+            );
         }
     }));
 }

@@ -2,7 +2,7 @@
 
 mod approve;
 mod cancel;
-pub mod check;
+mod check;
 mod completions;
 mod detach;
 mod doctor;
@@ -13,6 +13,7 @@ mod history;
 mod init;
 mod output;
 mod pause;
+mod plan_file;
 mod policy;
 mod reconcile;
 mod remote;
@@ -100,7 +101,7 @@ impl Command {
             Self::Init(args) => init::run(setup, &args).await,
             Self::Doctor(args) => Ok(doctor::run(setup, args.format).await),
             Self::Completions { shell } => Ok(completions::run(shell)),
-            Self::Check(args) => session::check(setup, &args).await,
+            Self::Check(args) => check::run(setup, &args).await,
             Self::Reconcile(args) => reconcile::run(setup, &args).await,
             Self::Grow(args) => grow::run(setup, &args).await,
             Self::Serve { listen } => hosts::serve(setup, listen)

@@ -49,6 +49,17 @@ pub fn aside(parts: &[(Style, &str)]) {
     drop(anstream::stderr().write_all(styled(parts).as_bytes()));
 }
 
+pub fn progress(format: Format, parts: &[(Style, &str)]) {
+    match format {
+        Format::Text => line(parts),
+        Format::Json => aside(parts),
+    }
+}
+
+pub fn warn(text: &str) {
+    aside(&[(YELLOW, "warning: "), (PLAIN, text)]);
+}
+
 pub fn json(value: &impl Serialize) {
     raw(&(serde_json::to_string_pretty(value).unwrap_or_default() + "\n"));
 }

@@ -35,6 +35,12 @@ pub async fn pause(setup: &Setup, args: &Args) -> anyhow::Result<ExitCode> {
             "Paused: nothing new starts, and instances that diskwarden stopped are restarted.",
         );
     }
+    // A mistyped state pauses and drains like the real one, while the server carries on.
+    if matches!(engine.state.last_sweep().await, Ok(None)) {
+        output::warn(
+            "no server has swept this state. One that uses another state is not paused: check --state and DISKWARDEN_STATE",
+        );
+    }
     if args.wait > 0 {
         tokio::time::timeout(Duration::from_secs(args.wait.into()), drain(&engine))
             .await

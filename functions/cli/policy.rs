@@ -42,19 +42,25 @@ async fn check(setup: &Setup, format: Format) -> anyhow::Result<ExitCode> {
         }
         loaded => loaded?,
     };
-    let targets = loaded.policy.targets();
-    let acting = targets
-        .iter()
-        .filter(|target| target.rules.mode == Mode::Act)
-        .count();
+    let policy = &loaded.policy;
     match format {
         Format::Json => output::json(
-            &json!({ "valid": true, "mistakes": [], "targets": targets.len(), "acting": acting }),
+            &json!({ "valid": true, "mistakes": [], "targets": policy.targets().len(), "acting": acting(policy) }),
         ),
-        Format::Text => output::say(&format!(
-            "The policy is valid: {}, {acting} in act mode.",
-            output::count(targets.len(), "target")
-        )),
+        Format::Text => output::say(&format!("The policy is valid: {}.", summary(policy))),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn acting(policy: &Policy) -> usize {
+    let targets = policy.targets().iter();
+    targets
+        .filter(|target| target.rules.mode == Mode::Act)
+        .count()
+}
+
+/// "3 targets, 1 in act mode"
+pub fn summary(policy: &Policy) -> String {
+    let targets = output::count(policy.targets().len(), "target");
+    format!("{targets}, {} in act mode", acting(policy))
 }

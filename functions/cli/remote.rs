@@ -13,7 +13,7 @@ use flate2::Compression;
 use flate2::bufread::GzEncoder;
 use http::Method;
 
-use super::check;
+use super::plan_file;
 use crate::api::GITHUB_AUDIENCE;
 use crate::setup::Setup;
 
@@ -27,8 +27,8 @@ pub async fn check(setup: &Setup, server: &str, plan: &Path) -> anyhow::Result<R
             url.path().trim_end_matches('/').trim_end_matches("/api")
         ));
     }
-    let name = check::name_of(plan);
-    let body = check::open(plan)
+    let name = plan_file::name_of(plan);
+    let body = plan_file::open(plan)
         .and_then(compressed)
         .with_context(|| format!("cannot check {name}"))?;
     // The length is declared, since the Functions host drops a body without one.

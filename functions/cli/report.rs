@@ -76,6 +76,11 @@ impl Intent {
         self.plans.is_empty() && self.held.is_empty() && self.notices.is_empty()
     }
 
+    /// `detach` changes the record even where it has no step.
+    fn changes_something(&self) -> bool {
+        !self.plans.is_empty() || self.notices.iter().any(|notice| notice.code == "detach")
+    }
+
     fn leaves_a_filesystem(&self) -> bool {
         let mut growths = self
             .plans
@@ -194,7 +199,7 @@ pub fn preview(intents: &[Intent], format: Format) -> ExitCode {
     print_intents(intents, format);
     match format {
         Format::Json => output::json(&json!({ "applied": false, "instances": intents })),
-        Format::Text if intents.iter().any(|intent| !intent.plans.is_empty()) => {
+        Format::Text if intents.iter().any(Intent::changes_something) => {
             output::say("Nothing was changed. Add --apply to do this.")
         }
         Format::Text => {}

@@ -1,20 +1,17 @@
 //! The engine as a command uses it.
 
 use std::collections::BTreeSet;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use diskwarden_core::ResourceId;
 use diskwarden_core::notice::{Notice, NoticeKind};
-use diskwarden_core::plan_policy::PlanPolicy;
 use diskwarden_engine::queue::{LocalQueue, Mailbox, Queue, Visit};
 use diskwarden_engine::state::{Entry, EntryKind, State};
 use diskwarden_engine::store::MemoryStore;
 use diskwarden_engine::{Engine, Finding, Outcome, Survey};
 
-use super::output::{self, BOLD, DIM, Format, PLAIN, YELLOW};
+use super::output::{self, BOLD, Format, PLAIN, YELLOW};
 use super::report::Intent;
-use super::{check, remote};
 use crate::setup::Setup;
 
 /// For looking only. Works without a state, though it then knows nothing of earlier work.
@@ -62,15 +59,10 @@ fn progress(id: &ResourceId, entry: &Entry, format: Format) {
         }
         _ => return,
     };
-    let print = if format == Format::Json {
-        output::aside
-    } else {
-        output::line
-    };
     let name = format!("{}: ", id.short_name());
-    print(&[(BOLD, &name), (style, &text)]);
+    output::progress(format, &[(BOLD, &name), (style, &text)]);
     if let (EntryKind::Notice(NoticeKind::Grown), Some(next)) = (entry.kind, &entry.next) {
-        print(&[(BOLD, &name), (YELLOW, next)]);
+        output::progress(format, &[(BOLD, &name), (YELLOW, next)]);
     }
 }
 
@@ -175,38 +167,4 @@ pub fn operator(setup: &Setup) -> String {
             || "an operator".to_owned(),
             |name| format!("operator {name}"),
         )
-}
-
-/// Gives `check` the policy and the grown sizes, where there are any.
-pub async fn check(setup: &Setup, args: &check::Args) -> anyhow::Result<ExitCode> {
-    if let Some(url) = &args.remote {
-        return check::conclude(args, &remote::check(setup, url, &args.plan).await?);
-    }
-    let policy = if setup.has_policy() {
-        setup.policy.load().await?.policy.plan.clone()
-    } else {
-        PlanPolicy::default()
-    };
-    let grown = async {
-        anyhow::Ok(match setup.optional_state().await? {
-            Some(state) => state.grown_disks().await?,
-            None => Vec::new(),
-        })
-    };
-    let grown = match grown.await {
-        // A pipeline may have the policy for its waivers, and no right to the state that it names.
-        Err(error) if !setup.names_state() => {
-            output::aside(&[
-                (YELLOW, "warning: "),
-                (
-                    PLAIN,
-                    "not compared with the sizes that diskwarden has grown disks to: ",
-                ),
-                (DIM, &diskwarden_engine::chain(error.as_ref())),
-            ]);
-            Vec::new()
-        }
-        grown => grown?,
-    };
-    check::run(args, &policy, &grown)
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use diskwarden_clouds::event::{self, Event, Signal};
-use diskwarden_clouds::json;
 use diskwarden_engine::Error;
 use diskwarden_engine::queue::{Message, Work};
 use futures::StreamExt;
@@ -13,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 use tracing::Instrument;
 
-use crate::api::{Answer, Credentials, Request, Response, Scope};
+use crate::api::{Answer, Credentials, Request, Response, Scope, parse_json};
 use crate::app::App;
 use crate::plans;
 
@@ -39,8 +38,7 @@ pub async fn post(app: &App, request: &mut Request) -> Answer {
         .body
         .read(app.limits.event_bytes, app.limits.pause)
         .await?;
-    let body = json::parse(&body)
-        .map_err(|error| Response::bad_request(format!("the body is not JSON: {error}")))?;
+    let body = parse_json(&body)?;
     let events = event::read(&body);
     let code = events.iter().find_map(|event| match &event.signal {
         Signal::Handshake(code) => Some(code.clone()),

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::app::App;
-use crate::setup::{Setup, number};
+use crate::setup::Setup;
 use worker::{OwnQueue, Worker};
 
 /// Under the 30 seconds that most supervisors allow before they kill.
@@ -48,8 +48,7 @@ pub async fn serve(setup: &Setup, listen: Option<SocketAddr>) -> anyhow::Result<
             )
         }
     };
-    let sweep_interval =
-        Duration::from_secs(number(setup.environment(), "DISKWARDEN_SWEEP_SECONDS", 60)?);
+    let sweep_interval = setup.sweep_interval()?;
     let state = setup.state().await?;
     let shared = setup.shared_queue()?;
     let own = Arc::new(OwnQueue::new(state.clone()));

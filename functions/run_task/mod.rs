@@ -7,14 +7,14 @@ mod fetch;
 use std::time::Duration;
 
 use anyhow::bail;
-use diskwarden_clouds::json::{self, Lenient};
+use diskwarden_clouds::json::Lenient;
 use diskwarden_clouds::{Environment, secure_url};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::api::{Answer, Request, Response, Scope};
+use crate::api::{Answer, Request, Response, Scope, parse_json};
 use crate::app::App;
 use crate::work::{Errand, add_errand};
 use fetch::FetchError;
@@ -73,8 +73,7 @@ pub async fn post(app: &App, request: &mut Request) -> Answer {
     if let Some(signature) = signature {
         app.credentials.require_signature(&signature, &body)?;
     }
-    let body = json::parse(&body)
-        .map_err(|error| Response::bad_request(format!("the body is not JSON: {error}")))?;
+    let body = parse_json(&body)?;
     if required(&body, "access_token")? != PROBE_TOKEN {
         let task = read_task(&body, &app.run_task_origins)?;
         let identity = format!("run task {}", task.callback_url);

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use diskwarden_core::period::until;
-use diskwarden_core::policy::Mode;
 use diskwarden_engine::{LoadedPolicy, PolicyError, chain};
 use jiff::Timestamp;
 
 use super::Report;
 use crate::cli::output::count;
-use crate::setup::{Setup, number};
+use crate::cli::policy::summary;
+use crate::setup::Setup;
 
 /// So many missed sweeps are no accident.
 const MISSED_SWEEPS: u64 = 5;
@@ -27,21 +27,11 @@ pub async fn policy(setup: &Setup, report: &mut Report) -> Option<Arc<LoadedPoli
         report.problem("policy", chain(error), fix);
     });
     let loaded = loaded.ok()?;
-    let targets = loaded.policy.targets();
-    let acting = targets
-        .iter()
-        .filter(|target| target.rules.mode == Mode::Act)
-        .count();
-    match targets.len() {
-        0 => report.warning(
-            "policy",
-            "it has no targets",
-            "`diskwarden init SCOPE` drafts some",
-        ),
-        all => report.ok(
-            "policy",
-            format!("{}, {acting} in act mode", count(all, "target")),
-        ),
+    if loaded.policy.targets().is_empty() {
+        let fix = "`diskwarden init SCOPE` drafts some";
+        report.warning("policy", "it has no targets", fix);
+    } else {
+        report.ok("policy", summary(&loaded.policy));
     }
     Some(loaded)
 }
@@ -88,7 +78,7 @@ async fn read_state(setup: &Setup, report: &mut Report) -> anyhow::Result<()> {
     };
     let age = until(Timestamp::now(), sweep.at).as_secs();
     let message = format!("the last sweep was {age} s ago");
-    if age > MISSED_SWEEPS * number(setup.environment(), "DISKWARDEN_SWEEP_SECONDS", 60)? {
+    if age > MISSED_SWEEPS * setup.sweep_interval()?.as_secs() {
         report.problem(
             "sweep",
             message,

@@ -10,10 +10,11 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow, bail};
 use diskwarden_core::ResourceId;
 use diskwarden_core::policy::{Policy, Source};
+use diskwarden_core::text::shell_word;
 use diskwarden_engine::cloud::Clouds;
 
 use super::{fleet, output};
-use crate::setup::Setup;
+use crate::setup::{DEFAULT_POLICY, Setup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +22,7 @@ pub struct Args {
     #[arg(required = true, value_name = "SCOPE")]
     scopes: Vec<ResourceId>,
     /// The file to create, or - for standard output
-    #[arg(long, short, value_name = "FILE", default_value = "diskwarden.yaml")]
+    #[arg(long, short, value_name = "FILE", default_value = DEFAULT_POLICY)]
     output: PathBuf,
 }
 
@@ -56,10 +57,10 @@ pub async fn run(setup: &Setup, args: &Args) -> anyhow::Result<ExitCode> {
         output::raw(&text);
     } else {
         create(&args.output, &text)?;
-        let flag = if name == "diskwarden.yaml" {
+        let flag = if name == setup.policy_place() {
             String::new()
         } else {
-            format!(" --policy {name}")
+            format!(" --policy {}", shell_word(&name))
         };
         output::say(&format!(
             "Wrote {name} with {}, in observe mode.",

@@ -233,6 +233,9 @@ fn a_detach_sticks_until_it_is_undone() {
     assert_ne!(cluster.data_of(&new).unwrap(), data);
 
     world
+        .run(&["detach", instance, "--disk", "data", "--undo"])
+        .says("Nothing was changed");
+    world
         .run(&["detach", instance, "--disk", "data", "--undo", "--apply"])
         .exits(0);
     assert_eq!(cluster.data_of(instance), Some(data));

@@ -127,3 +127,18 @@ fn on_google_a_members_disk_is_not_taken_for_a_shared_one() {
     world.run(&["reconcile", "--apply"]).exits(0);
     assert!(world.sim.writes().is_empty());
 }
+
+#[test]
+fn the_commands_that_it_suggests_read_the_file_that_it_wrote() {
+    let mut world = World::new();
+    let vm = world.azure.add_vm(Vm::new("web"));
+    world
+        .run(&["init", &vm, "--output", "my policy.yaml"])
+        .exits(0)
+        .says("`diskwarden doctor --policy 'my policy.yaml'`");
+    world.set("DISKWARDEN_POLICY", "elsewhere");
+    world
+        .run(&["init", &vm])
+        .exits(0)
+        .says("`diskwarden doctor --policy diskwarden.yaml`");
+}

@@ -1,17 +1,14 @@
-//! The Azure Functions custom handler, and the standalone server.
+//! The Azure Functions custom handler.
 
 use std::path::Path;
 use std::process::Command;
 
-use diskwarden_sim::Fault;
-use diskwarden_sim::azure::Power;
 use diskwarden_test_support::{
     Answer, Azurite, SECRET, Server, World, binary, events, plan, repo, wait_until,
 };
 use serde_json::{Value, json};
 
 use crate::attach::{ATTACH, Cluster};
-use crate::grow::Web;
 
 fn read_json(path: &Path) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
@@ -231,156 +228,4 @@ fn every_sample_event_and_envelope_is_accepted() {
         seen += 1;
     }
     assert!(seen > 20 && world.sim.requests().is_empty());
-}
-
-#[test]
-fn standing_alone_there_are_no_unauthenticated_function_routes() {
-    let world = World::new();
-    let server = world.serve();
-    for function in ["sweep", "work", "event_grid", "events"] {
-        server.invoke(function, &events::timer_envelope()).is(404);
-    }
-    server.get("/api/events").is(405);
-    assert!(server.get("/api/health").is(200).json()["last_sweep_age_seconds"].is_number());
-}
-
-#[test]
-fn two_servers_share_azurites_blobs_and_queue() {
-    let Some(azurite) = Azurite::start() else {
-        return;
-    };
-    let mut cluster = Cluster::uniform(0);
-    azurite.host(&mut cluster.world);
-    let servers = [cluster.world.serve(), cluster.world.serve()];
-    cluster.world.azure.scale_out(&cluster.set, 3);
-    servers
-        .iter()
-        .for_each(|server| drop(server.event(&events::scale_set_written(&cluster.set))));
-    cluster.world.nth_entry(3, "verified");
-    assert!(cluster.is_complete());
-    assert_eq!(cluster.world.writes(), [ATTACH; 3]);
-}
-
-#[test]
-fn an_event_that_cannot_be_stored_gets_503() {
-    let web = Web::new(json!({}));
-    let server = web.world.handler();
-    web.world
-        .write("state", "a file where the folder should be");
-    server
-        .send("/api/events", events::disk_alert(&web.vm, "/").to_string())
-        .is(503);
-    server
-        .send(
-            "/api/events",
-            events::resource_written(&web.vm, "Microsoft.Compute/virtualMachines/write")
-                .to_string(),
-        )
-        .is(503);
-    server
-        .invoke(
-            "event_grid",
-            &events::envelope("event", events::disk_alert(&web.vm, "/")),
-        )
-        .is(503);
-}
-
-#[test]
-fn logs_are_json_with_the_event_and_the_resource() {
-    let cluster = Cluster::uniform(1);
-    let mut server = cluster.world.handler();
-    let event = events::scale_set_written(&cluster.set);
-    server.event(&event);
-    server.wait_for_log("verified");
-    let lines: Vec<Value> = server
-        .logs()
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
-    let write = lines.iter().find(|line| line["kind"] == "write").unwrap();
-    assert_eq!(
-        (&write["span"]["event"], &write["resource"]),
-        (&event["id"], &json!(cluster.instances()[0]))
-    );
-}
-
-#[test]
-fn a_server_that_is_told_to_stop_first_restarts_the_vm_that_it_stopped() {
-    let web = Web::new(json!({}));
-    let held = web
-        .world
-        .sim
-        .inject(Fault::on("POST", "/deallocate").hold());
-    let mut server = web.world.serve();
-    server.event(&events::disk_alert(&web.vm, "/"));
-    held.wait();
-    server.process.signal("TERM");
-    server.wait_for_log("shutting down");
-    held.release();
-    server.process.finish().exits(0);
-    assert_eq!(web.size_and_power(), (160, Power::Running));
-}
-
-#[test]
-fn a_standalone_server_has_metrics() {
-    let cluster = Cluster::uniform(4);
-    cluster.world.sim.inject(
-        Fault::on("POST", ATTACH)
-            .answer(429, "OperationNotAllowed")
-            .retry_after(1),
-    );
-    let server = cluster.world.serve();
-    wait_until("three attaches and a refusal", || {
-        let metrics = server.get("/metrics").is(200).text;
-        metrics.contains("diskwarden_time_to_attach_seconds_count 3\n")
-            && metrics.contains(r#"diskwarden_notices_total{kind="refused",code="pool-empty"}"#)
-    });
-    server
-        .get("/metrics")
-        .says("diskwarden_throttles_total 1\n")
-        .says("diskwarden_cloud_writes_total 4\n")
-        .says("diskwarden_sweep_age_seconds ")
-        .says("diskwarden_open_work 0\n");
-    cluster.world.handler().get("/metrics").is(404);
-}
-
-#[test]
-fn servers_that_are_killed_under_load_lose_no_acknowledged_alert() {
-    let Some(azurite) = Azurite::start() else {
-        return;
-    };
-    let mut world = World::new();
-    azurite.host(&mut world);
-    world.set_all([
-        ("DISKWARDEN_LEASE_SECONDS", "3"),
-        ("DISKWARDEN_SWEEP_SECONDS", "6"),
-    ]);
-    let set = world
-        .azure
-        .add_scale_set(diskwarden_sim::azure::ScaleSet::flexible("db").instances(12));
-    world.targets(json!([{"id": set, "max_down": 12, "boot_disk": crate::grow::rules(json!({"cooldown": "0s"}))}]));
-    let vms = world.azure.instances(&set);
-    let mut servers = [(); 3].map(|()| world.serve_without_waiting());
-    for (number, vm) in vms.iter().enumerate() {
-        let server = &mut servers[number % 3];
-        server.event(&events::disk_alert(vm, "/"));
-        // Right after its acknowledgement, and in the middle of the earlier alerts' work.
-        server.process.signal("KILL");
-        *server = world.serve_without_waiting();
-        std::thread::sleep(std::time::Duration::from_millis(300));
-    }
-    wait_until("every growth to end", || {
-        world
-            .history()
-            .iter()
-            .filter(|entry| entry["code"] == "grown")
-            .count()
-            >= vms.len()
-    });
-    for vm in &vms {
-        assert_eq!(
-            (world.azure.os_disk_gib(vm), world.azure.power(vm)),
-            (160, Power::Running)
-        );
-    }
 }

@@ -1,0 +1,72 @@
+//! An acknowledged event is stored.
+
+use diskwarden_sim::azure::Power;
+use diskwarden_test_support::{Azurite, World, events, wait_until};
+use serde_json::json;
+
+use crate::grow::Web;
+
+#[test]
+fn an_event_that_cannot_be_stored_gets_503() {
+    let web = Web::new(json!({}));
+    let server = web.world.handler();
+    web.world
+        .write("state", "a file where the folder should be");
+    server
+        .send("/api/events", events::disk_alert(&web.vm, "/").to_string())
+        .is(503);
+    server
+        .send(
+            "/api/events",
+            events::resource_written(&web.vm, "Microsoft.Compute/virtualMachines/write")
+                .to_string(),
+        )
+        .is(503);
+    server
+        .invoke(
+            "event_grid",
+            &events::envelope("event", events::disk_alert(&web.vm, "/")),
+        )
+        .is(503);
+}
+
+#[test]
+fn servers_that_are_killed_under_load_lose_no_acknowledged_alert() {
+    let Some(azurite) = Azurite::start() else {
+        return;
+    };
+    let mut world = World::new();
+    azurite.host(&mut world);
+    world.set_all([
+        ("DISKWARDEN_LEASE_SECONDS", "3"),
+        ("DISKWARDEN_SWEEP_SECONDS", "6"),
+    ]);
+    let set = world
+        .azure
+        .add_scale_set(diskwarden_sim::azure::ScaleSet::flexible("db").instances(12));
+    world.targets(json!([{"id": set, "max_down": 12, "boot_disk": crate::grow::rules(json!({"cooldown": "0s"}))}]));
+    let vms = world.azure.instances(&set);
+    let mut servers = [(); 3].map(|()| world.serve_without_waiting());
+    for (number, vm) in vms.iter().enumerate() {
+        let server = &mut servers[number % 3];
+        server.event(&events::disk_alert(vm, "/"));
+        // Right after its acknowledgement, and in the middle of the earlier alerts' work.
+        server.process.signal("KILL");
+        *server = world.serve_without_waiting();
+        std::thread::sleep(std::time::Duration::from_millis(300));
+    }
+    wait_until("every growth to end", || {
+        world
+            .history()
+            .iter()
+            .filter(|entry| entry["code"] == "grown")
+            .count()
+            >= vms.len()
+    });
+    for vm in &vms {
+        assert_eq!(
+            (world.azure.os_disk_gib(vm), world.azure.power(vm)),
+            (160, Power::Running)
+        );
+    }
+}

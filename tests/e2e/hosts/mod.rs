@@ -1,0 +1,6 @@
+//! The hosts other than Lambda.
+
+mod azure;
+mod durability;
+mod observing;
+mod standalone;
