@@ -15,5 +15,6 @@ mod grow;
 mod hosts;
 mod ibm;
 mod infra;
+mod manual;
 mod policy;
 mod stores;
