@@ -223,6 +223,6 @@ impl Clouds for Connector {
                 .ibm
                 .get_or_init(|| Ok(Arc::new(Ibm::new(&self.environment, self.http.clone())?))),
         };
-        client.clone().map_err(|error| Failure::permanent(error.0))
+        Ok(client.clone()?)
     }
 }

@@ -2,12 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use diskwarden_core::job::Failure;
 use url::{Host, Url};
 
 /// A setting that cannot work. Never quotes a value, which may be a secret.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SetupError(pub String);
+
+impl From<SetupError> for Failure {
+    fn from(error: SetupError) -> Self {
+        Self::permanent(error.0)
+    }
+}
 
 /// A snapshot of the variables, so that tests need not change the process's own.
 #[derive(Clone, Default)]

@@ -24,6 +24,8 @@ const LONGEST_INLINE_WAIT: Duration = Duration::from_secs(5);
 const PACE: Duration = Duration::from_millis(100);
 const PACED_FOR: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 256 << 20;
+/// A list with more is taken to go round in a circle.
+pub(crate) const MAX_PAGES: usize = 1000;
 
 #[derive(Clone)]
 pub struct Request {
@@ -134,15 +136,36 @@ impl Reply {
     }
 }
 
+/// As much of a service's own explanation as an error should quote.
+pub(crate) fn excerpt(message: &str) -> String {
+    message.trim().chars().take(600).collect()
+}
+
 /// Carries one request. A simulation puts its own in place of the network.
 #[async_trait]
 pub trait Transport: Send + Sync {
     async fn send(&self, request: Request) -> Result<Reply, Failure>;
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repeat {
+    Safe,
+    Never,
+}
+
+impl Repeat {
+    pub fn by_method(request: &Request) -> Self {
+        match request.method {
+            Method::GET => Self::Safe,
+            _ => Self::Never,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Http {
     transport: Arc<dyn Transport>,
+    judge: fn(&Reply) -> FailureKind,
     /// By host, for as long as it is throttling us.
     paces: Arc<Mutex<BTreeMap<String, Pace>>>,
 }
@@ -156,7 +179,25 @@ impl Http {
     pub fn new(transport: Arc<dyn Transport>) -> Self {
         Self {
             transport,
+            judge: Reply::failure_kind,
             paces: Arc::default(),
+        }
+    }
+
+    /// For a service that says in the body what its status does not: AWS throttles with 400, Google with 403.
+    #[must_use]
+    pub(crate) fn judging_by(self, judge: fn(&Reply) -> FailureKind) -> Self {
+        Self { judge, ..self }
+    }
+
+    fn failure_kind(&self, reply: &Reply) -> Option<FailureKind> {
+        (!reply.status.is_success()).then(|| (self.judge)(reply))
+    }
+
+    pub(crate) async fn send(&self, request: Request, repeat: Repeat) -> Result<Reply, Failure> {
+        match repeat {
+            Repeat::Safe => self.repeatable(request).await,
+            Repeat::Never => self.once(request).await,
         }
     }
 
@@ -164,7 +205,7 @@ impl Http {
     pub async fn once(&self, request: Request) -> Result<Reply, Failure> {
         let host = request.url.authority().to_owned();
         let reply = self.transport.send(request).await?;
-        if reply.status == StatusCode::TOO_MANY_REQUESTS {
+        if let Some(FailureKind::Throttled(_)) = self.failure_kind(&reply) {
             let now = Instant::now();
             self.paces
                 .lock()
@@ -191,16 +232,13 @@ impl Http {
             let result = self.once(request.clone()).await;
             let pause = Duration::from_millis(100 << attempt);
             let wait = match &result {
-                Ok(reply)
-                    if matches!(
-                        reply.failure_kind(),
-                        FailureKind::Throttled(_) | FailureKind::Unknown
-                    ) =>
-                {
-                    reply.retry_after().unwrap_or(pause)
-                }
+                Ok(reply) => match self.failure_kind(reply) {
+                    Some(FailureKind::Throttled(_)) => reply.retry_after().unwrap_or(pause * 3),
+                    Some(FailureKind::Unknown) => reply.retry_after().unwrap_or(pause),
+                    _ => return result,
+                },
                 Err(failure) if failure.kind != FailureKind::Permanent => pause,
-                _ => return result,
+                Err(_) => return result,
             };
             if wait > LONGEST_INLINE_WAIT {
                 return result;

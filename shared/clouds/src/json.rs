@@ -1,5 +1,7 @@
 //! Lenient reading of other people's JSON: any letter case, and numbers that come as text.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -25,6 +27,10 @@ pub trait Lenient {
             Value::String(text) => text.trim().parse().ok(),
             other => u32::try_from(other.as_u64()?).ok(),
         }
+    }
+
+    fn seconds(&self, path: &str) -> Option<Duration> {
+        Some(Duration::from_secs(self.number(path)?.into()))
     }
 
     fn flag(&self, path: &str) -> bool {

@@ -11,6 +11,7 @@ pub mod http;
 pub mod ibm;
 pub mod json;
 mod names;
+mod stored;
 mod token;
 mod webhook;
 

@@ -1,22 +1,17 @@
 //! Signed calls in AWS's two protocols: Query (a form in, XML out) and JSON.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use diskwarden_core::job::{Failure, FailureKind};
+use diskwarden_core::job::Failure;
 use http::{HeaderValue, Method};
 use serde_json::Value;
 use url::Url;
 
 use super::arn::partition_of;
 use super::{Credential, errors, xml};
-use crate::http::{Http, Reply, Request};
+use crate::http::{Http, MAX_PAGES, Repeat, Reply, Request};
 use crate::json::Lenient;
 use crate::{Environment, SetupError};
-
-/// Most services throttle with a 400, which the HTTP layer does not repeat.
-const THROTTLED_TRIES: u32 = 3;
-const MAX_PAGES: usize = 1000;
 
 #[derive(Clone, Copy)]
 pub struct Service {
@@ -29,8 +24,8 @@ pub struct Service {
 }
 
 impl Service {
-    pub const EC2: Self = Self::new("ec2", "AWS_ENDPOINT_URL_EC2", "2016-11-15");
-    pub const AUTO_SCALING: Self =
+    const EC2: Self = Self::new("ec2", "AWS_ENDPOINT_URL_EC2", "2016-11-15");
+    const AUTO_SCALING: Self =
         Self::new("autoscaling", "AWS_ENDPOINT_URL_AUTO_SCALING", "2011-01-01");
     pub const SSM: Self = Self::new("ssm", "AWS_ENDPOINT_URL_SSM", "AmazonSSM");
     pub const SQS: Self = Self::new("sqs", "AWS_ENDPOINT_URL_SQS", "AmazonSQS");
@@ -141,12 +136,6 @@ impl Query {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Repeat {
-    Safe,
-    Never,
-}
-
 pub struct Api {
     environment: Environment,
     credential: Arc<Credential>,
@@ -158,14 +147,12 @@ impl Api {
         Self {
             environment,
             credential,
-            http,
+            http: http.judging_by(|reply| errors::from_reply(reply).kind),
         }
     }
 
     pub fn origin(&self, service: Service, region: &str) -> Result<Url, Failure> {
-        service
-            .origin(&self.environment, region)
-            .map_err(|SetupError(error)| Failure::permanent(error))
+        Ok(service.origin(&self.environment, region)?)
     }
 
     pub async fn query(
@@ -229,37 +216,22 @@ impl Api {
         request: Request,
         repeat: Repeat,
     ) -> Result<Reply, Failure> {
-        let request = self
-            .credential
-            .keys()
-            .await?
-            .sign(request, service.name, region)?;
-        let mut tries = 1;
-        loop {
-            let reply = match repeat {
-                Repeat::Safe => self.http.repeatable(request.clone()).await?,
-                Repeat::Never => self.http.once(request.clone()).await?,
-            };
-            if reply.status.is_success() {
-                return Ok(reply);
+        let keys = self.credential.keys().await?;
+        let signed = keys.sign(request.clone(), service.name, region)?;
+        let mut reply = self.http.send(signed, repeat).await?;
+        // A request that was turned away for its keys was not applied.
+        if errors::rejects_credentials(&reply) {
+            self.credential.forget().await;
+            let fresh = self.credential.keys().await?;
+            if fresh != keys {
+                let signed = fresh.sign(request, service.name, region)?;
+                reply = self.http.send(signed, repeat).await?;
             }
-            if errors::rejects_credentials(&reply) {
-                self.credential.forget().await;
-            }
-            let failure = errors::from_reply(&reply);
-            if !matches!(failure.kind, FailureKind::Throttled(_)) {
-                return Err(failure);
-            }
-            tracing::warn!(
-                throttled = true,
-                service = service.name,
-                "a request was throttled"
-            );
-            if repeat == Repeat::Never || reply.status.as_u16() != 400 || tries == THROTTLED_TRIES {
-                return Err(failure);
-            }
-            tokio::time::sleep(Duration::from_millis(200 << tries)).await;
-            tries += 1;
+        }
+        if reply.status.is_success() {
+            Ok(reply)
+        } else {
+            Err(errors::from_reply(&reply))
         }
     }
 }

@@ -6,7 +6,7 @@ use diskwarden_core::Period;
 use diskwarden_core::job::{Failure, FailureKind};
 
 use super::xml;
-use crate::http::Reply;
+use crate::http::{Reply, excerpt};
 use crate::json::Lenient;
 
 /// The message starts with the error's code, for [`has_code`].
@@ -38,10 +38,7 @@ pub fn from_reply(reply: &Reply) -> Failure {
         .split(" Encoded authorization")
         .next()
         .unwrap_or_default();
-    Failure::new(
-        kind,
-        format!("{code}: {}", message.chars().take(600).collect::<String>()),
-    )
+    Failure::new(kind, format!("{code}: {}", excerpt(message)))
 }
 
 pub fn has_code(failure: &Failure, code: &str) -> bool {
@@ -50,7 +47,14 @@ pub fn has_code(failure: &Failure, code: &str) -> bool {
 
 /// Whether the reply may mean that the credentials have been replaced.
 pub fn rejects_credentials(reply: &Reply) -> bool {
-    matches!(reply.status.as_u16(), 401 | 403) || is_expiry(&code_and_message(reply).0)
+    match reply.status.as_u16() {
+        401 | 403 => true,
+        400 => {
+            let (code, _) = code_and_message(reply);
+            code == "UnrecognizedClientException" || is_expiry(&code)
+        }
+        _ => false,
+    }
 }
 
 fn is_expiry(code: &str) -> bool {

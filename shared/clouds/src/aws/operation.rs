@@ -7,10 +7,12 @@ use diskwarden_engine::guest::{self, GuestError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::{Query, Repeat};
+use super::api::Query;
 use super::arn::Place;
 use super::{Aws, errors, wire};
+use crate::http::{Repeat, excerpt};
 use crate::json::Lenient;
+use crate::stored;
 
 /// Reads lag behind writes. After this many without a trace of one, about a minute, it is lost.
 const MAX_MISSES: u32 = 9;
@@ -40,10 +42,7 @@ pub enum Awaited {
 
 impl Awaited {
     pub fn running(&self, misses: u32) -> Progress {
-        Progress::Running {
-            operation: json!((self, misses)).to_string(),
-            retry_after: None,
-        }
+        stored::running(&(self, misses), None)
     }
 }
 
@@ -56,12 +55,7 @@ enum Seen {
 const DONE: Seen = Seen::Ended(Progress::DONE);
 
 fn failed(kind: FailureKind, what: &str, reason: Option<&str>) -> Seen {
-    let reason: String = reason
-        .unwrap_or("AWS gave no reason")
-        .trim()
-        .chars()
-        .take(600)
-        .collect();
+    let reason = excerpt(reason.unwrap_or("AWS gave no reason"));
     Seen::Ended(Progress::Failed(Failure::new(
         kind,
         format!("{what}: {reason}"),
@@ -70,9 +64,7 @@ fn failed(kind: FailureKind, what: &str, reason: Option<&str>) -> Seen {
 
 impl Aws {
     pub(super) async fn follow(&self, stored: &str) -> Result<Progress, Failure> {
-        let (awaited, misses): (Awaited, u32) = serde_json::from_str(stored).map_err(|error| {
-            Failure::permanent(format!("a stored operation is damaged: {error}"))
-        })?;
+        let (awaited, misses): (Awaited, u32) = stored::read(stored)?;
         let seen = match &awaited {
             Awaited::Attachment { volume, instance } => {
                 match self.attachment(volume, instance).await? {

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Credential;
-use super::api::{Api, Repeat, Service};
-use crate::http::Http;
+use super::api::{Api, Service};
+use crate::http::{Http, Repeat};
 use crate::json::Lenient;
 use crate::{Environment, SetupError};
 

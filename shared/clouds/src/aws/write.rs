@@ -10,12 +10,13 @@ use diskwarden_engine::launch::{HookAnswer, Launch};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::api::{Query, Repeat, Service};
+use super::api::{Query, Service};
 use super::arn::Place;
 use super::errors::has_code;
 use super::operation::Awaited;
 use super::read::SNAPSHOT_NAME_TAG;
 use super::{Aws, wire};
+use crate::http::Repeat;
 use crate::json::Lenient;
 use crate::token::not_sent;
 

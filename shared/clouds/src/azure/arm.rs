@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use diskwarden_core::job::{Failure, FailureKind};
 use diskwarden_core::{ResourceId, ResourceKind};
-use http::{Method, StatusCode};
+use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
@@ -114,22 +114,9 @@ impl Arm {
                 "a reply links to {named}, and tokens are sent only to {own}"
             )));
         }
-        let send = async || {
-            let request = request
-                .clone()
-                .bearer(&self.credential.token(&self.audience).await?)?;
-            if request.method == Method::GET {
-                self.http.repeatable(request).await
-            } else {
-                self.http.once(request).await
-            }
-        };
-        let reply = send().await?;
-        if reply.status != StatusCode::UNAUTHORIZED {
-            return Ok(reply);
-        }
-        self.credential.forget(&self.audience).await;
-        send().await
+        self.credential
+            .send(&self.http, &self.audience, request)
+            .await
     }
 
     /// `None` if the resource does not exist.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use diskwarden_core::job::{Failure, FailureKind};
@@ -10,23 +11,21 @@ use http::{HeaderName, Method};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::Mutex;
-use tokio::time::Instant;
 use url::Url;
 
-use crate::http::{Http, Request};
+use crate::Environment;
+use crate::http::{Http, Repeat, Reply, Request};
 use crate::json::{self, Lenient};
-use crate::token::not_sent;
-use crate::{Environment, SetupError};
+use crate::token::{self, Token, TokenCache};
 
-const RENEW_EARLY: Duration = Duration::from_secs(300);
 const CLI_TIMEOUT: Duration = Duration::from_secs(30);
 const VM_METADATA: &str = "http://169.254.169.254";
 
 pub struct Credential {
     environment: Environment,
     http: Http,
-    /// By audience, with the time to renew.
-    tokens: Mutex<BTreeMap<String, (String, Instant)>>,
+    /// By audience.
+    tokens: Mutex<BTreeMap<String, Arc<TokenCache>>>,
 }
 
 impl Credential {
@@ -39,37 +38,44 @@ impl Credential {
     }
 
     pub async fn token(&self, audience: &str) -> Result<String, Failure> {
-        let mut tokens = self.tokens.lock().await;
-        if let Some((token, _)) = tokens
-            .get(audience)
-            .filter(|(_, renew)| Instant::now() < *renew)
-        {
-            return Ok(token.clone());
-        }
-        let (source, answer) = self.ask(audience).await;
-        let failed = |kind, reason: &str| {
-            Failure::new(kind, format!("no Azure token from {source}: {reason}"))
-        };
-        // Whatever went wrong here, the request that needed the token was not sent.
-        let answer = answer.map_err(|failure| not_sent(failed(failure.kind, &failure.message)))?;
-        let token = answer
-            .text("access_token")
-            .or(answer.text("accessToken"))
-            .ok_or_else(|| failed(FailureKind::Temporary, "the answer holds none"))?;
-        let lifetime = lifetime(&answer).min(Duration::from_secs(86_400));
-        tokens.insert(
-            audience.to_owned(),
-            (
-                token.to_owned(),
-                Instant::now() + lifetime.saturating_sub(RENEW_EARLY).max(lifetime / 2),
-            ),
-        );
-        Ok(token.to_owned())
+        let cache = self.cache(audience).await;
+        cache.get(None, self.sign_in(audience)).await
+    }
+
+    /// Sends a request with a token for `audience`.
+    pub(super) async fn send(
+        &self,
+        http: &Http,
+        audience: &str,
+        request: Request,
+    ) -> Result<Reply, Failure> {
+        let (cache, repeat) = (self.cache(audience).await, Repeat::by_method(&request));
+        cache
+            .send(http, request, repeat, || self.sign_in(audience))
+            .await
     }
 
     /// Drops a token that a service has rejected.
     pub async fn forget(&self, audience: &str) {
-        self.tokens.lock().await.remove(audience);
+        self.cache(audience).await.forget().await;
+    }
+
+    async fn cache(&self, audience: &str) -> Arc<TokenCache> {
+        let mut tokens = self.tokens.lock().await;
+        tokens.entry(audience.to_owned()).or_default().clone()
+    }
+
+    async fn sign_in(&self, audience: &str) -> Result<Token, Failure> {
+        let (source, answer) = self.ask(audience).await;
+        let failed = |kind, reason: &str| {
+            Failure::new(kind, format!("no Azure token from {source}: {reason}"))
+        };
+        let answer = answer.map_err(|failure| failed(failure.kind, &failure.message))?;
+        let token = answer
+            .text("access_token")
+            .or(answer.text("accessToken"))
+            .ok_or_else(|| failed(FailureKind::Temporary, "the answer holds none"))?;
+        Ok(Token::new(token, lifetime(&answer, Timestamp::now())))
     }
 
     /// The first source that is configured decides; a failure never falls through to another identity.
@@ -101,8 +107,7 @@ impl Credential {
     async fn service_principal(&self, audience: &str) -> Result<Value, Failure> {
         let mut url = self
             .environment
-            .origin("AZURE_AUTHORITY_HOST", "https://login.microsoftonline.com")
-            .map_err(|SetupError(error)| Failure::permanent(error))?;
+            .origin("AZURE_AUTHORITY_HOST", "https://login.microsoftonline.com")?;
         if let Ok(mut path) = url.path_segments_mut() {
             path.clear()
                 .extend([self.required("AZURE_TENANT_ID")?, "oauth2", "v2.0", "token"]);
@@ -117,17 +122,14 @@ impl Credential {
         if let Some(secret) = self.environment.get("AZURE_CLIENT_SECRET") {
             fields.push(("client_secret", secret));
         } else {
-            let file =
-                tokio::fs::read_to_string(self.required("AZURE_FEDERATED_TOKEN_FILE")?).await;
-            assertion = file.map_err(|error| {
-                Failure::permanent(format!("cannot read AZURE_FEDERATED_TOKEN_FILE: {error}"))
-            })?;
+            let name = "AZURE_FEDERATED_TOKEN_FILE";
+            assertion = token::read_file(name, self.required(name)?).await?;
             fields.extend([
                 (
                     "client_assertion_type",
                     "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
                 ),
-                ("client_assertion", assertion.trim()),
+                ("client_assertion", &assertion),
             ]);
         }
         self.fetch(Request::new(Method::POST, url).form(&fields))
@@ -220,16 +222,23 @@ async fn azure_cli(audience: &str) -> Result<Value, Failure> {
     Ok(json::parse(&output.stdout).unwrap_or_default())
 }
 
-fn lifetime(answer: &Value) -> Duration {
-    let from_expiry = || {
-        Some(until(
-            Timestamp::from_second(answer.number("expires_on")?.into()).ok()?,
-            Timestamp::now(),
-        ))
-    };
-    answer
-        .number("expires_in")
-        .map(|seconds| Duration::from_secs(seconds.into()))
-        .or_else(from_expiry)
-        .unwrap_or(RENEW_EARLY)
+/// A VM's metadata service hands out tokens that it has kept, and counts `expires_in` from their issue.
+fn lifetime(answer: &Value, now: Timestamp) -> Option<Duration> {
+    let expiry = answer
+        .number("expires_on")
+        .and_then(|second| Timestamp::from_second(second.into()).ok());
+    let left = expiry.map(|expiry| until(expiry, now));
+    left.into_iter().chain(answer.seconds("expires_in")).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_that_was_issued_long_ago_has_only_the_rest_of_its_life() {
+        let answer = serde_json::json!({"expires_in": "86399", "expires_on": "1800000600"});
+        let now = Timestamp::from_second(1_800_000_000).unwrap();
+        assert_eq!(lifetime(&answer, now), Some(Duration::from_secs(600)));
+    }
 }

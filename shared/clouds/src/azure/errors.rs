@@ -3,7 +3,7 @@
 use diskwarden_core::job::{Failure, FailureKind};
 use serde_json::Value;
 
-use crate::http::Reply;
+use crate::http::{Reply, excerpt};
 use crate::json::Lenient;
 
 /// Whether the reply says that the resource does not exist.
@@ -89,7 +89,7 @@ fn classify(error: &Value, by_status: FailureKind, fallback: &str) -> Failure {
         }
         _ => by_status,
     };
-    let message: String = message.chars().take(600).collect();
+    let message = excerpt(message);
     Failure::new(
         kind,
         if codes.is_empty() {

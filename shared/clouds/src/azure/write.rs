@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::{Azure, errors, resource_group, wire};
 use crate::http::{Reply, Request};
 use crate::json::Lenient;
+use crate::stored;
 use crate::token::not_sent;
 
 /// What is left to wait for, in this order. Stored in records as JSON.
@@ -30,10 +31,7 @@ struct Operation {
 
 impl Operation {
     fn running(&self, retry_after: Option<Duration>) -> Progress {
-        Progress::Running {
-            operation: json!(self).to_string(),
-            retry_after,
-        }
+        stored::running(self, retry_after)
     }
 }
 
@@ -154,9 +152,7 @@ impl Azure {
     }
 
     pub(super) async fn follow(&self, stored: &str) -> Result<Progress, Failure> {
-        let operation: Operation = serde_json::from_str(stored).map_err(|error| {
-            Failure::permanent(format!("a stored operation is damaged: {error}"))
-        })?;
+        let operation: Operation = stored::read(stored)?;
         match (
             operation.snapshot.clone(),
             self.follow_links(operation).await,

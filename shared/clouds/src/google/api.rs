@@ -1,20 +1,14 @@
 //! Authenticated calls to the Compute Engine API. A path is a resource name, and never a URL from a reply.
 
-use std::time::Duration;
-
-use diskwarden_core::job::{Failure, FailureKind};
-use http::{Method, StatusCode};
+use diskwarden_core::job::Failure;
+use http::Method;
 use serde_json::Value;
 use url::Url;
 
 use super::{Credential, errors};
-use crate::http::{Http, Reply, Request};
+use crate::http::{Http, MAX_PAGES, Repeat, Reply, Request};
 use crate::json::Lenient;
 use crate::token::TokenCache;
-
-/// Google throttles with a 403, which the HTTP layer does not repeat.
-const THROTTLED_PAUSES_MS: [u64; 4] = [250, 1000, 2000, 4000];
-const MAX_PAGES: usize = 1000;
 
 pub struct Api {
     origin: Url,
@@ -29,7 +23,7 @@ impl Api {
             origin,
             credential,
             token: TokenCache::default(),
-            http,
+            http: http.judging_by(|reply| errors::from_reply(reply).kind),
         }
     }
 
@@ -42,29 +36,17 @@ impl Api {
         Request::new(method, url)
     }
 
-    async fn call(&self, request: Request) -> Result<Reply, Failure> {
+    async fn call(&self, request: Request, repeat: Repeat) -> Result<Reply, Failure> {
         self.token
-            .send(&self.http, request, || self.credential.fetch())
+            .send(&self.http, request, repeat, || self.credential.fetch())
             .await
     }
 
+    /// Some lists are read by POST.
     async fn read(&self, request: Request) -> Result<Option<Value>, Failure> {
-        let mut reply = self.call(request.clone()).await?;
-        for pause in THROTTLED_PAUSES_MS {
-            // Some lists are read by POST, which the HTTP layer takes for a write.
-            let is_passing = match errors::from_reply(&reply).kind {
-                FailureKind::Throttled(_) => reply.retry_after().is_none(),
-                FailureKind::Unknown => request.method == Method::POST,
-                _ => false,
-            };
-            if reply.status.is_success() || !is_passing {
-                break;
-            }
-            tokio::time::sleep(Duration::from_millis(pause)).await;
-            reply = self.call(request.clone()).await?;
-        }
+        let reply = self.call(request, Repeat::Safe).await?;
         match reply.status {
-            StatusCode::NOT_FOUND => Ok(None),
+            http::StatusCode::NOT_FOUND => Ok(None),
             _ => errors::success(&reply).map(Some),
         }
     }
@@ -106,7 +88,7 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<Reply, Failure> {
         let request = self.request(method, path, query);
-        self.call(body.into_iter().fold(request, Request::json))
+        self.call(body.into_iter().fold(request, Request::json), Repeat::Never)
             .await
     }
 }

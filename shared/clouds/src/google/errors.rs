@@ -6,7 +6,7 @@ use diskwarden_core::job::{Failure, FailureKind};
 use http::StatusCode;
 use serde_json::Value;
 
-use crate::http::Reply;
+use crate::http::{Reply, excerpt};
 use crate::json::Lenient;
 
 const THROTTLE_WAIT: Duration = Duration::from_secs(5);
@@ -43,7 +43,7 @@ pub fn has_code(body: &Value, wanted: &[&str]) -> bool {
     })
 }
 
-pub fn is_rate_limit(body: &Value) -> bool {
+fn is_rate_limit(body: &Value) -> bool {
     has_code(body, &RATE_LIMITS) || describe(body).contains("per minute")
 }
 
@@ -56,7 +56,7 @@ fn describe(body: &Value) -> String {
         .text("error.message")
         .or(first)
         .unwrap_or("no reason given");
-    let message: String = message.chars().take(500).collect();
+    let message = excerpt(message);
     match codes(body).next() {
         Some(code) => format!("{code}: {message}"),
         None => message,

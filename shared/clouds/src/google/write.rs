@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::{Google, disk_rules, errors, wire};
 use crate::http::Reply;
 use crate::json::Lenient;
-use crate::names;
 use crate::token::not_sent;
+use crate::{names, stored};
 
 /// A disk does not show when it was last resized, so one that is over its rate is asked again.
 const RESIZE_AGAIN_AFTER: Period = Period::minutes(30);
@@ -30,10 +30,7 @@ struct Operation {
 
 impl Operation {
     fn running(&self) -> Progress {
-        Progress::Running {
-            operation: json!(self).to_string(),
-            retry_after: None,
-        }
+        stored::running(self, None)
     }
 }
 
@@ -195,9 +192,7 @@ impl Google {
     }
 
     pub(super) async fn follow(&self, stored: &str) -> Result<Progress, Failure> {
-        let operation: Operation = serde_json::from_str(stored).map_err(|error| {
-            Failure::permanent(format!("a stored operation is damaged: {error}"))
-        })?;
+        let operation: Operation = stored::read(stored)?;
         if let Some(path) = &operation.path {
             let found = self
                 .api

@@ -6,14 +6,13 @@ use http::{Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use crate::http::{Http, Reply, Request};
+use crate::http::{Http, MAX_PAGES, Repeat, Reply, Request, excerpt};
 use crate::json::Lenient;
 use crate::token::{Token, TokenCache};
 use crate::{Environment, SetupError};
 
 const VERSION: &str = "2026-10-06";
 const ENDPOINT: &str = "DISKWARDEN_IBM_ENDPOINT";
-const MAX_PAGES: usize = 1000;
 
 pub struct Api {
     /// In place of each region's own.
@@ -41,12 +40,7 @@ pub fn success(reply: &Reply) -> Result<Value, Failure> {
     }
     let error = body.items("errors").first().unwrap_or(&Value::Null);
     let code = error.text("code").unwrap_or("error");
-    let message: String = error
-        .text("message")
-        .unwrap_or("no reason given")
-        .chars()
-        .take(500)
-        .collect();
+    let message = excerpt(error.text("message").unwrap_or("no reason given"));
     let kind = match reply.status {
         StatusCode::NOT_FOUND => FailureKind::Permanent,
         _ => reply.failure_kind(),
@@ -114,8 +108,9 @@ impl Api {
     }
 
     pub async fn call(&self, request: Request) -> Result<Reply, Failure> {
+        let repeat = Repeat::by_method(&request);
         self.token
-            .send(&self.http, request, || self.sign_in())
+            .send(&self.http, request, repeat, || self.sign_in())
             .await
     }
 
@@ -138,7 +133,7 @@ impl Api {
             .map_err(|failure| failed(failure.kind, &failure.message))?;
         let answer = reply.json();
         match answer.text("access_token") {
-            Some(token) => Ok(Token::new(token, answer.number("expires_in"))),
+            Some(token) => Ok(Token::new(token, answer.seconds("expires_in"))),
             // Only the code: a message may quote what was sent.
             None => Err(failed(
                 reply.failure_kind(),

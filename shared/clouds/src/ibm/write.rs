@@ -15,8 +15,8 @@ use super::api::success;
 use super::{Ibm, wire};
 use crate::http::Request;
 use crate::json::Lenient;
-use crate::names;
 use crate::token::not_sent;
+use crate::{names, stored};
 
 /// What to wait for. Stored in records as JSON.
 #[derive(Serialize, Deserialize)]
@@ -38,13 +38,6 @@ enum Watch {
         volume: ResourceId,
         name: String,
     },
-}
-
-fn running(watch: &Watch) -> Progress {
-    Progress::Running {
-        operation: json!(watch).to_string(),
-        retry_after: None,
-    }
 }
 
 impl Ibm {
@@ -106,7 +99,7 @@ impl Ibm {
                 ));
             }
         };
-        Ok(running(&watch))
+        Ok(stored::running(&watch, None))
     }
 
     async fn write(&self, request: Request) -> Result<(), Failure> {
@@ -240,9 +233,7 @@ impl Ibm {
     }
 
     pub(super) async fn follow(&self, stored: &str) -> Result<Progress, Failure> {
-        let watch: Watch = serde_json::from_str(stored).map_err(|error| {
-            Failure::permanent(format!("a stored operation is damaged: {error}"))
-        })?;
+        let watch: Watch = stored::read(stored)?;
         let failed = |reason: &str| Ok(Progress::Failed(Failure::permanent(reason)));
         let is_done = match &watch {
             Watch::Attached { instance, volume } => {
@@ -281,7 +272,7 @@ impl Ibm {
         Ok(if is_done {
             Progress::DONE
         } else {
-            running(&watch)
+            stored::running(&watch, None)
         })
     }
 }

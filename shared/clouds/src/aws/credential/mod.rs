@@ -1,7 +1,4 @@
 //! AWS's standard chain of credentials, and request signing.
-//!
-//! aws-config is not used: it brings an STS client and an HTTP stack of its own, and reads the
-//! process's environment, so its requests would pass neither our transport nor our settings.
 
 mod profile;
 mod remote;
@@ -18,21 +15,15 @@ use http::HeaderName;
 use http::header::CONTENT_LENGTH;
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::sync::Mutex;
-use tokio::time::Instant;
 
 use crate::Environment;
 use crate::http::{Http, Request};
 use crate::json::Lenient;
-use crate::token::not_sent;
+use crate::token::{Cache, Expiring};
 use profile::Profile;
 
-const RENEW_EARLY: Duration = Duration::from_secs(300);
-/// Keys that state no expiry may still be replaced in their file.
-const LONGEST_KEPT: Duration = Duration::from_secs(900);
-
 /// Deliberately not `Debug`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Keys {
     pub id: String,
     pub secret: String,
@@ -113,8 +104,7 @@ impl Keys {
 pub struct Credential {
     environment: Environment,
     http: Http,
-    /// With the time to renew them.
-    kept: Mutex<Option<(Keys, Instant)>>,
+    kept: Cache<Keys>,
 }
 
 impl Credential {
@@ -123,43 +113,33 @@ impl Credential {
         Self {
             environment,
             http,
-            kept: Mutex::default(),
+            kept: Cache::default(),
         }
     }
 
     pub async fn keys(&self) -> Result<Keys, Failure> {
-        let mut kept = self.kept.lock().await;
-        // Lambda freezes a process between invocations, so the calendar is asked as well.
-        let is_fresh = |(keys, renew): &&(Keys, Instant)| {
-            Instant::now() < *renew
-                && keys
-                    .expires
-                    .is_none_or(|expires| Timestamp::now() < expires)
-        };
-        if let Some((keys, _)) = kept.as_ref().filter(is_fresh) {
-            return Ok(keys.clone());
-        }
-        let (source, answer) = self.ask().await;
-        let keys = answer.map_err(|failure| {
-            not_sent(Failure::new(
-                failure.kind,
-                format!("no AWS credentials from {source}: {failure}"),
-            ))
-        })?;
-        let lifetime = keys
-            .expires
-            .map_or(Duration::MAX, |expires| until(expires, Timestamp::now()));
-        let keep = lifetime
-            .saturating_sub(RENEW_EARLY)
-            .max(lifetime / 2)
-            .min(LONGEST_KEPT);
-        *kept = Some((keys.clone(), Instant::now() + keep));
-        Ok(keys)
+        self.kept.get(None, self.sign_in()).await
     }
 
     /// Drops keys that a service has rejected.
     pub async fn forget(&self) {
-        self.kept.lock().await.take();
+        self.kept.forget().await;
+    }
+
+    async fn sign_in(&self) -> Result<Expiring<Keys>, Failure> {
+        let (source, answer) = self.ask().await;
+        let keys = answer.map_err(|failure| {
+            Failure::new(
+                failure.kind,
+                format!("no AWS credentials from {source}: {failure}"),
+            )
+        })?;
+        Ok(Expiring {
+            lifetime: keys
+                .expires
+                .map_or(Duration::MAX, |expires| until(expires, Timestamp::now())),
+            secret: keys,
+        })
     }
 
     /// The region of the environment, or else of the profile.
@@ -213,12 +193,5 @@ impl Credential {
             return ("any source", Err(Failure::permanent(remote::ADVICE)));
         }
         ("the instance's role", self.instance_role().await)
-    }
-}
-
-async fn read_secret_file(what: &str, path: &str) -> Result<String, Failure> {
-    match tokio::fs::read_to_string(path).await {
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
-        Err(error) => Err(Failure::permanent(format!("cannot read {what}: {error}"))),
     }
 }

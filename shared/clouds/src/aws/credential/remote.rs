@@ -7,12 +7,12 @@ use http::header::AUTHORIZATION;
 use http::{HeaderName, Method};
 use url::Url;
 
-use super::{Credential, Keys, read_secret_file};
+use super::{Credential, Keys};
 use crate::aws::api::{Query, Service};
 use crate::aws::{errors, xml};
 use crate::http::{Reply, Request};
 use crate::json::Lenient;
-use crate::{Environment, SetupError, secure_url};
+use crate::{Environment, secure_url, token};
 
 pub const ADVICE: &str = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
 const INSTANCE_METADATA: &str = "http://169.254.169.254";
@@ -20,10 +20,6 @@ const INSTANCE_METADATA: &str = "http://169.254.169.254";
 const CONTAINER_AGENTS: [&str; 3] = ["169.254.170.2", "169.254.170.23", "[fd00:ec2::23]"];
 /// Off EC2, nothing answers at all.
 const METADATA_TIMEOUT: Duration = Duration::from_secs(2);
-
-fn misconfigured(SetupError(error): SetupError) -> Failure {
-    Failure::permanent(error)
-}
 
 pub fn container_url(environment: &Environment) -> Result<Option<Url>, Failure> {
     let relative = environment
@@ -47,7 +43,7 @@ pub fn container_url(environment: &Environment) -> Result<Option<Url>, Failure> 
         {
             Ok(Some(url))
         }
-        _ => secure_url(name, text).map(Some).map_err(misconfigured),
+        _ => Ok(Some(secure_url(name, text)?)),
     }
 }
 
@@ -66,12 +62,11 @@ impl Credential {
             )
             .with(
                 "WebIdentityToken",
-                read_secret_file("AWS_WEB_IDENTITY_TOKEN_FILE", file).await?,
+                token::read_file("AWS_WEB_IDENTITY_TOKEN_FILE", file).await?,
             );
         let region = self.region();
-        let origin = Service::STS
-            .origin(&self.environment, region.as_deref().unwrap_or("us-east-1"))
-            .map_err(misconfigured)?;
+        let origin =
+            Service::STS.origin(&self.environment, region.as_deref().unwrap_or("us-east-1"))?;
         let reply = self.fetch(query.request(origin)).await?;
         Keys::from_document(xml::reply(action, &reply.body)?.at("Credentials"))
     }
@@ -79,7 +74,7 @@ impl Credential {
     pub(super) async fn container(&self, url: Url) -> Result<Keys, Failure> {
         let name = "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE";
         let token = match self.environment.get(name) {
-            Some(file) => Some(read_secret_file(name, file).await?),
+            Some(file) => Some(token::read_file(name, file).await?),
             None => self
                 .environment
                 .get("AWS_CONTAINER_AUTHORIZATION_TOKEN")

@@ -15,7 +15,7 @@ use percent_encoding::utf8_percent_encode;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Signer, StorageAccount, account_of};
+use super::{AUDIENCE, Signer, StorageAccount, account_of};
 use crate::SetupError;
 use crate::azure::Credential;
 use crate::azure::arm::RESERVED;
@@ -113,7 +113,11 @@ impl StorageQueue {
             ..request
         };
         // A message that is sent twice only wakes a worker twice.
-        Ok(self.http.repeatable(request).await?)
+        let reply = self.http.repeatable(request).await?;
+        if reply.status == StatusCode::UNAUTHORIZED {
+            self.signer.identity.forget(AUDIENCE).await;
+        }
+        Ok(reply)
     }
 
     /// Creates the queue if it is missing, as the Functions host does with its own.

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::file::{required, url_in};
-use super::{Credential, SCOPE, misconfigured};
+use super::{Credential, SCOPE};
 use crate::http::Request;
 use crate::json::{self, Lenient};
-use crate::token::Token;
+use crate::token::{self, Token};
 
 const JWT: &str = "urn:ietf:params:oauth:token-type:jwt";
 const AWS_REQUEST: &str = "urn:ietf:params:aws:token-type:aws4_request";
@@ -33,8 +33,7 @@ impl Credential {
         let audience = format!("//iam.googleapis.com/{provider}");
         let mut url = self
             .environment
-            .origin("DISKWARDEN_GCP_STS_ENDPOINT", "https://sts.googleapis.com")
-            .map_err(misconfigured)?;
+            .origin("DISKWARDEN_GCP_STS_ENDPOINT", "https://sts.googleapis.com")?;
         url.set_path("/v1/token");
         let (kind, proof) = match self.environment.get("DISKWARDEN_GCP_AZURE_AUDIENCE") {
             Some(application) => (JWT, self.azure.token(application).await?),
@@ -79,9 +78,9 @@ impl Credential {
 
     async fn read_source(&self, source: &Value) -> Result<Vec<u8>, Failure> {
         if let Some(path) = source.text("file") {
-            return tokio::fs::read(path).await.map_err(|error| {
-                Failure::permanent(format!("cannot read the `credential_source`: {error}"))
-            });
+            return Ok(token::read_file("the `credential_source`", path)
+                .await?
+                .into());
         }
         let url = match source.text("url") {
             Some(url) if url.starts_with(AZURE_VM_SOURCE) => {

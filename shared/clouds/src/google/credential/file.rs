@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Credential, SCOPE, misconfigured};
+use super::{Credential, SCOPE};
 use crate::http::Request;
 use crate::json::{self, Lenient};
 use crate::secure_url;
@@ -27,11 +27,14 @@ pub fn required<'a>(file: &'a Value, field: &str) -> Result<&'a str, Failure> {
 }
 
 pub fn url_in(file: &Value, field: &str) -> Result<Url, Failure> {
-    secure_url(field, required(file, field)?).map_err(misconfigured)
+    Ok(secure_url(field, required(file, field)?)?)
 }
 
 fn token_uri(file: &Value) -> Result<Url, Failure> {
-    secure_url("token_uri", file.text("token_uri").unwrap_or(TOKEN_URI)).map_err(misconfigured)
+    Ok(secure_url(
+        "token_uri",
+        file.text("token_uri").unwrap_or(TOKEN_URI),
+    )?)
 }
 
 impl Credential {

@@ -16,7 +16,7 @@ use url::Url;
 use crate::http::{Http, Request};
 use crate::json::Lenient;
 use crate::token::Token;
-use crate::{Environment, SetupError, aws, azure};
+use crate::{Environment, aws, azure};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 
@@ -25,10 +25,6 @@ pub struct Credential {
     pub http: Http,
     pub aws: Arc<aws::Credential>,
     pub azure: Arc<azure::Credential>,
-}
-
-fn misconfigured(SetupError(error): SetupError) -> Failure {
-    Failure::permanent(error)
 }
 
 impl Credential {
@@ -44,13 +40,10 @@ impl Credential {
         let Some(account) = self.environment.get("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT") else {
             return Ok(token);
         };
-        let mut url = self
-            .environment
-            .origin(
-                "DISKWARDEN_GCP_IAM_ENDPOINT",
-                "https://iamcredentials.googleapis.com",
-            )
-            .map_err(misconfigured)?;
+        let mut url = self.environment.origin(
+            "DISKWARDEN_GCP_IAM_ENDPOINT",
+            "https://iamcredentials.googleapis.com",
+        )?;
         if let Ok(mut path) = url.path_segments_mut() {
             path.clear().extend([
                 "v1",
@@ -125,7 +118,7 @@ impl Credential {
         self.exchange(
             Request::new(Method::POST, url)
                 .json(&body)
-                .bearer(&token.text)?,
+                .bearer(&token.secret)?,
         )
         .await
     }
@@ -145,13 +138,11 @@ impl Credential {
             ));
         }
         let text = answer.text("access_token").or(answer.text("accessToken"));
-        let mut token = Token::new(
-            text.ok_or_else(|| Failure::new(FailureKind::Temporary, "the answer holds none"))?,
-            answer.number("expires_in"),
-        );
-        if let Some(expiry) = answer.time("expireTime") {
-            token.lifetime = until(expiry, Timestamp::now());
-        }
-        Ok(token)
+        let text =
+            text.ok_or_else(|| Failure::new(FailureKind::Temporary, "the answer holds none"))?;
+        let left = answer
+            .time("expireTime")
+            .map(|expiry| until(expiry, Timestamp::now()));
+        Ok(Token::new(text, left.or(answer.seconds("expires_in"))))
     }
 }
