@@ -220,6 +220,49 @@ fn a_failed_snapshot_or_modification_is_reported_and_an_absent_agent_does_not_st
 }
 
 #[test]
+fn an_earlier_failure_that_reads_still_show_is_not_taken_for_the_new_modification() {
+    let (world, aws) = world();
+    let instance = aws.add_instance(Instance::new(100));
+    world.targets(json!([{"id": instance, "boot_disk": {"max_gib": 200, "snapshot": false, "filesystem": false}}]));
+    let grow = || world.run(&["grow", &instance, "--to", "120", "--apply"]);
+    world
+        .sim
+        .inject(Fault::on("POST", "ModifyVolume").fail_operation(""));
+    grow().exits(2).says("the modification failed");
+    aws.configure(|settings| settings.read_lag = Duration::from_secs(2));
+    aws.configure(|settings| settings.modifying = Duration::from_secs(2));
+    grow().exits(0);
+    assert_eq!(aws.volume(&aws.root(&instance)).size_gib, 120);
+}
+
+#[test]
+fn a_write_that_is_refused_for_its_keys_is_sent_again_only_with_new_ones() {
+    let (mut world, aws) = world();
+    let variables: std::collections::BTreeMap<_, _> = aws.env().into_iter().collect();
+    let [id, secret] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| {
+        world.unset(name);
+        &variables[name]
+    });
+    let profile = format!("[default]\naws_access_key_id={id}\naws_secret_access_key={secret}\n");
+    world.write("credentials", &profile);
+    world.set("AWS_SHARED_CREDENTIALS_FILE", "credentials");
+    let instance = aws.add_instance(Instance::new(100));
+    world.targets(json!([{"id": instance, "boot_disk": {"max_gib": 200, "snapshot": false, "filesystem": false}}]));
+    let grow = || world.run(&["grow", &instance, "--to", "120", "--apply"]);
+    let refusal = || Fault::on("POST", "ModifyVolume").answer(401, "AuthFailure");
+
+    world.sim.inject(refusal());
+    grow().exits(2).says("AuthFailure");
+    assert_eq!(count(&world, "ModifyVolume"), 1);
+
+    let file = world.path("credentials");
+    let rotate = move || std::fs::write(&file, format!("{profile}aws_session_token=new")).unwrap();
+    world.sim.inject(refusal().run(rotate));
+    grow().exits(0);
+    assert_eq!(count(&world, "ModifyVolume"), 3);
+}
+
+#[test]
 fn what_ebs_cannot_grow_is_refused_before_any_change() {
     let (world, aws) = world();
     let [mbr, unprobed, gpt] = [(); 3].map(|()| aws.add_instance(Instance::new(2000)));

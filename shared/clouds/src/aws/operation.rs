@@ -4,6 +4,7 @@ use diskwarden_core::job::{Failure, FailureKind};
 use diskwarden_core::{Gib, ResourceId};
 use diskwarden_engine::cloud::Progress;
 use diskwarden_engine::guest::{self, GuestError};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -32,6 +33,9 @@ pub enum Awaited {
     Modification {
         volume: ResourceId,
         to: Gib,
+        /// When the one before began, if it failed: reads may go on showing it in place of ours.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        earlier_failure: Option<Timestamp>,
     },
     Snapshot(ResourceId),
     Command {
@@ -77,7 +81,11 @@ impl Aws {
                 .attachment(volume, instance)
                 .await?
                 .map_or(DONE, |_| Seen::UnderWay),
-            Awaited::Modification { volume, to } => self.modification(volume, *to).await?,
+            Awaited::Modification {
+                volume,
+                to,
+                earlier_failure,
+            } => self.modification(volume, *to, *earlier_failure).await?,
             Awaited::Snapshot(id) => self.snapshot_progress(id).await?,
             Awaited::Command { instance, id } => self.command(instance, id).await?,
         };
@@ -108,13 +116,21 @@ impl Aws {
     }
 
     /// The space is usable from `optimizing`, which can go on for hours.
-    async fn modification(&self, volume: &ResourceId, to: Gib) -> Result<Seen, Failure> {
+    async fn modification(
+        &self,
+        volume: &ResourceId,
+        to: Gib,
+        earlier_failure: Option<Timestamp>,
+    ) -> Result<Seen, Failure> {
         let latest = self
             .describe_modifications(Place::of(volume).region, &[volume.name()])
             .await?;
         let Some(ours) = latest
             .get(volume.name())
             .filter(|latest| latest.number("targetSize") >= Some(to.0))
+            .filter(|latest| {
+                earlier_failure.is_none_or(|began| latest.time("startTime") != Some(began))
+            })
         else {
             return Ok(Seen::Nothing);
         };

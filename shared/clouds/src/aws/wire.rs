@@ -59,7 +59,7 @@ pub fn instance(place: Place, found: &Value) -> Result<Option<Instance>, Failure
     } else {
         BootDisk::Unmanaged
     };
-    let mut attachments = Vec::new();
+    let (root, mut attachments) = (root_device(found), Vec::new());
     for mapping in found.items("blockDeviceMapping") {
         let Some(volume) = mapping
             .text("ebs.volumeId")
@@ -68,9 +68,7 @@ pub fn instance(place: Place, found: &Value) -> Result<Option<Instance>, Failure
             continue;
         };
         let volume = place.resource("volume", volume)?;
-        if mapping.text("deviceName").map(device_slot)
-            == found.text("rootDeviceName").map(device_slot)
-        {
+        if root.is_some() && mapping.text("deviceName") == root {
             boot = BootDisk::Resource(volume);
         } else {
             attachments.push(attachment(volume, mapping.at("ebs"), os));
@@ -100,6 +98,25 @@ pub fn instance(place: Place, found: &Value) -> Result<Option<Instance>, Failure
     }))
 }
 
+/// The mapping's name for the root volume; an old image says `/dev/sda1` for what is mapped as `/dev/sda`.
+/// A volume at `/dev/xvda` is another one: a launch template with the wrong root name adds it.
+fn root_device(instance: &Value) -> Option<&str> {
+    fn whole(device: &str) -> &str {
+        device
+            .trim_start_matches("/dev/")
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+    }
+    let root = instance.text("rootDeviceName")?;
+    devices(instance)
+        .find(|device| *device == root)
+        .or_else(|| devices(instance).find(|device| whole(device) == whole(root)))
+}
+
+pub fn devices(instance: &Value) -> impl Iterator<Item = &str> {
+    let mappings = instance.items("blockDeviceMapping").iter();
+    mappings.filter_map(|mapping| mapping.text("deviceName"))
+}
+
 /// A device name is no position: Nitro ignores it, and numbers volumes as they answer.
 fn attachment(volume: ResourceId, ebs: &Value, os: Os) -> Attachment {
     let by_id = format!(
@@ -120,16 +137,6 @@ fn attachment(volume: ResourceId, ebs: &Value, os: Os) -> Attachment {
     }
 }
 
-/// `/dev/sdf`, `/dev/xvdf`, `xvdf` and `/dev/sdf1` are all the slot `f`.
-pub fn device_slot(device: &str) -> &str {
-    let name = device.trim_start_matches("/dev/");
-    let slot = name
-        .strip_prefix("xvd")
-        .or(name.strip_prefix("sd"))
-        .unwrap_or(name);
-    slot.trim_end_matches(|c: char| c.is_ascii_digit())
-}
-
 /// Adds what only Auto Scaling knows, from its entry for the instance.
 pub fn apply_membership(instance: &mut Instance, entry: &Value) {
     let state = entry.text("LifecycleState").unwrap_or_default();
@@ -140,7 +147,7 @@ pub fn apply_membership(instance: &mut Instance, entry: &Value) {
 }
 
 pub fn outlook(group: &ResourceId, found: &Value) -> Outlook {
-    let region = group.as_str().split(':').nth(3).unwrap_or_default();
+    let region = Place::of(group).region;
     let zones = found
         .items("AvailabilityZones")
         .iter()
@@ -252,5 +259,38 @@ fn growth_limits(volume: &Value, modification: &Value) -> GrowthLimits {
         rate: Some(MODIFICATION_RATE),
         needs_running_instance: false,
         tiers: Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_root_volume_is_not_mistaken_for_one_with_a_similar_device_name() {
+        for (root, devices, expected) in [
+            ("/dev/sda1", ["/dev/sda1", "/dev/xvda"], Some("vol-0")),
+            ("/dev/xvda", ["/dev/sda1", "/dev/xvda"], Some("vol-1")),
+            ("/dev/sda1", ["/dev/sda2", "/dev/sda1"], Some("vol-1")),
+            ("/dev/sda1", ["/dev/sda", "/dev/xvda"], Some("vol-0")),
+            ("/dev/sda1", ["/dev/xvda", "/dev/sdf"], None),
+        ] {
+            let mapping = |n: usize| json!({"deviceName": devices[n], "ebs": {"volumeId": format!("vol-{n}")}});
+            let found = json!({
+                "instanceId": "i-1", "instanceState": {"name": "running"},
+                "rootDeviceName": root, "blockDeviceMapping": [mapping(0), mapping(1)],
+            });
+            let read = instance(Place::new("eu-west-1", "1"), &found)
+                .unwrap()
+                .unwrap();
+            assert_eq!(
+                read.boot_disk().map(ResourceId::name),
+                expected,
+                "{devices:?}"
+            );
+            assert_eq!(read.attachments.len(), 2 - expected.iter().len());
+        }
     }
 }

@@ -25,13 +25,19 @@ const DELIVERY_SECONDS: u32 = 30;
 const PROBE_SECONDS: &str = "60";
 const EXTEND_SECONDS: &str = "900";
 
+/// `/dev/sdf`, `/dev/xvdf`, `xvdf` and `/dev/sdf1` are all the slot `f`.
+fn device_slot(device: &str) -> &str {
+    let name = device.trim_start_matches("/dev/");
+    let slot = name
+        .strip_prefix("xvd")
+        .or(name.strip_prefix("sd"))
+        .unwrap_or(name);
+    slot.trim_end_matches(|c: char| c.is_ascii_digit())
+}
+
 /// `/dev/sdf` for position 0 and so on, or else the next name that is free.
 fn device_name(position: Lun, instance: &Value) -> Option<String> {
-    let mappings = instance.items("blockDeviceMapping").iter();
-    let taken: Vec<_> = mappings
-        .filter_map(|mapping| mapping.text("deviceName"))
-        .map(wire::device_slot)
-        .collect();
+    let taken: Vec<_> = wire::devices(instance).map(device_slot).collect();
     let doubled = ['b', 'c']
         .into_iter()
         .flat_map(|first| ('a'..='z').map(move |second| format!("{first}{second}")));
@@ -164,7 +170,8 @@ impl Aws {
             .describe_modifications(Place::of(disk).region, &[disk.name()])
             .await
             .map_err(not_sent)?;
-        let is_sent = latest.get(disk.name()).is_some_and(|latest| {
+        let latest = latest.get(disk.name());
+        let is_sent = latest.is_some_and(|latest| {
             wire::is_under_way(latest) && latest.number("targetSize") == Some(to.0)
         });
         if !is_sent {
@@ -179,6 +186,9 @@ impl Aws {
         Ok(Awaited::Modification {
             volume: disk.clone(),
             to,
+            earlier_failure: latest
+                .filter(|latest| latest.says("modificationState", "failed"))
+                .and_then(|failed| failed.time("startTime")),
         })
     }
 
