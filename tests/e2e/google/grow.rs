@@ -135,7 +135,8 @@ fn a_rate_limit_403_passes_and_any_other_does_not() {
             .answer(403, "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED")
             .retry_after(1),
     );
-    world.run(&["grow", &vm, "--to", "150", "--apply"]).exits(0);
+    let ran = world.run(&["grow", &vm, "--to", "150", "--apply"]).exits(0);
+    assert_eq!(ran.stderr.matches("a request was throttled").count(), 2);
     assert_eq!(
         (boot_gb(&google, &vm), read.hits(), write.hits()),
         (150, 1, 1)

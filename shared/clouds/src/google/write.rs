@@ -1,4 +1,9 @@
 //! Steps as Compute Engine requests, and the operations that they start.
+//!
+//! None has a `requestId`. A step is the same on each try, so Google would answer a retry with the
+//! operation that failed. Absolute sizes and unique names make a copy harmless instead.
+
+use std::time::Duration;
 
 use diskwarden_core::inventory::Tags;
 use diskwarden_core::job::{Failure, FailureKind};
@@ -17,6 +22,8 @@ use crate::{names, stored};
 
 /// A disk does not show when it was last resized, so one that is over its rate is asked again.
 const RESIZE_AGAIN_AFTER: Period = Period::minutes(30);
+/// A disk takes only a few snapshots an hour, and each try is an entry in the history.
+const SNAPSHOT_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 /// What is left to wait for, in this order. Stored in records as JSON.
 #[derive(Default, Serialize, Deserialize)]
@@ -31,6 +38,34 @@ struct Operation {
 impl Operation {
     fn running(&self) -> Progress {
         stored::running(self, None)
+    }
+
+    /// A snapshot's name is its job's own, so if it is taken, an earlier try has landed.
+    fn has_landed_before(&self, body: &Value) -> bool {
+        self.snapshot.is_some()
+            && errors::has_code(body, &["alreadyExists", "RESOURCE_ALREADY_EXISTS"])
+    }
+
+    /// Tells a disk's own pace from the project's quota, which passes in a minute.
+    fn pace(&self, body: &Value, failure: Failure) -> Failure {
+        let is_too_soon = errors::has_code(body, &["RESOURCE_OPERATION_RATE_EXCEEDED"]);
+        let kind = if self.paced && (is_too_soon || failure.message.contains(" hours")) {
+            FailureKind::Deferred(RESIZE_AGAIN_AFTER)
+        } else if self.snapshot.is_some() && is_too_soon {
+            FailureKind::Throttled(SNAPSHOT_AGAIN_AFTER)
+        } else {
+            failure.kind
+        };
+        Failure::new(kind, failure.message)
+    }
+
+    /// `None` once Google's operation has succeeded.
+    fn unless_done(&self, found: &Value) -> Option<Progress> {
+        if !found.says("status", "DONE") {
+            return Some(self.running());
+        }
+        let failure = errors::of_operation(found).filter(|_| !self.has_landed_before(found))?;
+        Some(Progress::Failed(self.pace(found, failure)))
     }
 }
 
@@ -47,12 +82,6 @@ fn device_name(placement: &Placement) -> String {
     } else {
         names::label(&format!("disk-{}-{}", placement.lun, placement.name))
     }
-}
-
-/// Tells a disk's own pace from the project's quota, which passes in a minute.
-fn is_too_soon(body: &Value, failure: &Failure) -> bool {
-    errors::has_code(body, &["RESOURCE_OPERATION_RATE_EXCEEDED"])
-        || failure.message.contains(" hours")
 }
 
 impl Google {
@@ -107,8 +136,7 @@ impl Google {
                         json!({ "name": name, "labels": labels }),
                     )
                     .await?;
-                // The name is this job's own, so an earlier try has landed.
-                if errors::has_code(&reply.json(), &["alreadyExists"]) {
+                if operation.has_landed_before(&reply.json()) {
                     return Ok(operation.running());
                 }
                 (disk, reply)
@@ -124,7 +152,7 @@ impl Google {
             }
         };
         let started =
-            errors::success(&reply).map_err(|failure| paced(&operation, &reply.json(), failure))?;
+            errors::success(&reply).map_err(|failure| operation.pace(&reply.json(), failure))?;
         let name = started
             .text("name")
             .filter(|name| names::is_path_part(name));
@@ -133,7 +161,11 @@ impl Google {
         })?;
         let location: Vec<_> = target.as_str().split('/').take(4).collect();
         operation.path = Some(format!("{}/operations/{name}", location.join("/")));
-        Ok(progress(operation, &started))
+        Ok(match operation.unless_done(&started) {
+            Some(progress) => progress,
+            None if operation.snapshot.is_some() => operation.running(),
+            None => Progress::DONE,
+        })
     }
 
     async fn before_write(&self, id: &ResourceId) -> Result<Value, Failure> {
@@ -199,8 +231,8 @@ impl Google {
                 .get(path)
                 .await?
                 .ok_or_else(|| Failure::permanent("Google no longer knows the operation"))?;
-            if !found.says("status", "DONE") || errors::of_operation(&found).is_some() {
-                return Ok(progress(operation, &found));
+            if let Some(progress) = operation.unless_done(&found) {
+                return Ok(progress);
             }
         }
         let Some(snapshot) = &operation.snapshot else {
@@ -219,19 +251,26 @@ impl Google {
     }
 }
 
-fn progress(operation: Operation, found: &Value) -> Progress {
-    match errors::of_operation(found) {
-        _ if !found.says("status", "DONE") => operation.running(),
-        Some(failure) => Progress::Failed(paced(&operation, found, failure)),
-        None if operation.snapshot.is_some() => operation.running(),
-        None => Progress::DONE,
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn paced(operation: &Operation, body: &Value, failure: Failure) -> Failure {
-    if operation.paced && is_too_soon(body, &failure) {
-        Failure::new(FailureKind::Deferred(RESIZE_AGAIN_AFTER), failure.message)
-    } else {
-        failure
+    #[test]
+    fn a_snapshot_that_exists_is_awaited_and_one_that_is_too_soon_waits_a_minute() {
+        let operation = Operation {
+            snapshot: "projects/p/global/snapshots/s".parse().ok(),
+            ..Operation::default()
+        };
+        let ended = |code| {
+            operation.unless_done(&json!({"status": "DONE", "error": {"errors": [{"code": code}]}}))
+        };
+        assert!(ended("RESOURCE_ALREADY_EXISTS").is_none());
+        let Some(Progress::Failed(failure)) = ended("RESOURCE_OPERATION_RATE_EXCEEDED") else {
+            panic!("it has not failed")
+        };
+        assert_eq!(
+            failure.kind,
+            FailureKind::Throttled(Duration::from_secs(60))
+        );
     }
 }
