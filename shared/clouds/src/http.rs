@@ -136,6 +136,11 @@ impl Reply {
     }
 }
 
+/// Half a list would pass for a smaller fleet.
+pub(crate) fn list_vanished() -> Failure {
+    Failure::new(FailureKind::Temporary, "a list vanished while it was read")
+}
+
 /// As much of a service's own explanation as an error should quote.
 pub(crate) fn excerpt(message: &str) -> String {
     message.trim().chars().take(600).collect()

@@ -3,6 +3,7 @@
 mod attach;
 mod from_plan;
 mod grow;
+mod reads;
 
 use diskwarden_test_support::World;
 use diskwarden_test_support::clouds::Provider;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Credential, errors};
-use crate::http::{Http, Reply, Request};
+use crate::http::{Http, Reply, Request, list_vanished};
 use crate::json::Lenient;
 
 pub const PUBLIC_ORIGIN: &str = "https://management.azure.com";
@@ -197,12 +197,7 @@ impl Arm {
                     );
                     next = page.next;
                 }
-                None if seen.len() > 1 => {
-                    return Err(Failure::new(
-                        FailureKind::Temporary,
-                        "a list vanished while it was read",
-                    ));
-                }
+                None if seen.len() > 1 => return Err(list_vanished()),
                 None => {}
             }
         }

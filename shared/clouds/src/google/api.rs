@@ -6,7 +6,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Credential, errors};
-use crate::http::{Http, MAX_PAGES, Repeat, Reply, Request};
+use crate::http::{Http, MAX_PAGES, Repeat, Reply, Request, list_vanished};
 use crate::json::Lenient;
 use crate::token::TokenCache;
 
@@ -45,10 +45,10 @@ impl Api {
     /// Some lists are read by POST.
     async fn read(&self, request: Request) -> Result<Option<Value>, Failure> {
         let reply = self.call(request, Repeat::Safe).await?;
-        match reply.status {
-            http::StatusCode::NOT_FOUND => Ok(None),
-            _ => errors::success(&reply).map(Some),
+        if errors::is_gone(&reply) {
+            return Ok(None);
         }
+        errors::success(&reply).map(Some)
     }
 
     pub async fn get(&self, path: &str) -> Result<Option<Value>, Failure> {
@@ -72,7 +72,8 @@ impl Api {
                 .await?
             {
                 Some(page) => pages.push(page),
-                None => return Ok(Vec::new()),
+                None if pages.is_empty() => return Ok(pages),
+                None => return Err(list_vanished()),
             }
         }
         Err(Failure::permanent(format!(

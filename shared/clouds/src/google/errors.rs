@@ -43,6 +43,11 @@ pub fn has_code(body: &Value, wanted: &[&str]) -> bool {
     })
 }
 
+/// A proxy's bare 404 says nothing about the resource.
+pub fn is_gone(reply: &Reply) -> bool {
+    reply.status == StatusCode::NOT_FOUND && reply.json().at("error").is_object()
+}
+
 fn is_rate_limit(body: &Value) -> bool {
     has_code(body, &RATE_LIMITS) || describe(body).contains("per minute")
 }

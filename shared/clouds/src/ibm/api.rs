@@ -6,7 +6,7 @@ use http::{Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use crate::http::{Http, MAX_PAGES, Repeat, Reply, Request, excerpt};
+use crate::http::{Http, MAX_PAGES, Repeat, Reply, Request, excerpt, list_vanished};
 use crate::json::Lenient;
 use crate::token::{Token, TokenCache};
 use crate::{Environment, SetupError};
@@ -32,6 +32,11 @@ pub fn location(id: &ResourceId) -> (&str, Option<&str>) {
     }
 }
 
+/// A proxy's bare 404 says nothing about the resource.
+fn is_gone(reply: &Reply) -> bool {
+    reply.status == StatusCode::NOT_FOUND && !reply.json().items("errors").is_empty()
+}
+
 /// The body of a reply that is no error.
 pub fn success(reply: &Reply) -> Result<Value, Failure> {
     let body = reply.json();
@@ -41,9 +46,10 @@ pub fn success(reply: &Reply) -> Result<Value, Failure> {
     let error = body.items("errors").first().unwrap_or(&Value::Null);
     let code = error.text("code").unwrap_or("error");
     let message = excerpt(error.text("message").unwrap_or("no reason given"));
-    let kind = match reply.status {
-        StatusCode::NOT_FOUND => FailureKind::Permanent,
-        _ => reply.failure_kind(),
+    let kind = if is_gone(reply) {
+        FailureKind::Permanent
+    } else {
+        reply.failure_kind()
     };
     Err(Failure::new(
         kind,
@@ -149,7 +155,7 @@ impl Api {
     pub async fn get(&self, url: Url) -> Result<Option<Value>, Failure> {
         let reply = self.call(Request::new(Method::GET, url)).await?;
         match success(&reply) {
-            _ if reply.status == StatusCode::NOT_FOUND => Ok(None),
+            _ if is_gone(&reply) => Ok(None),
             Ok(body) if !body.is_object() => Err(Failure::new(
                 FailureKind::Unknown,
                 "IBM Cloud's answer is not JSON",
@@ -180,9 +186,11 @@ impl Api {
             let mut url = first.clone();
             url.query_pairs_mut()
                 .append_pair("limit", "100")
-                .extend_pairs(start.map(|start| ("start", start)));
-            let Some(page) = self.get(url).await? else {
-                return Ok(Vec::new());
+                .extend_pairs(start.iter().map(|start| ("start", start)));
+            let page = match self.get(url).await? {
+                Some(page) => page,
+                None if start.is_none() => return Ok(items),
+                None => return Err(list_vanished()),
             };
             items.extend_from_slice(page.items(field));
             let Some(next) = page.text("next.href") else {
