@@ -1,8 +1,13 @@
+locals {
+  # Google offers the password only when challenged, and a Lambda function URL renames that header.
+  events_query = var.aws == null ? "" : "?auth_token=${urlencode(var.webhook_secret)}"
+}
+
 resource "google_monitoring_notification_channel" "this" {
   project      = var.project
   display_name = var.name
   type         = "webhook_basicauth"
-  labels       = { url = "${trimsuffix(var.url, "/")}/api/events", username = "diskwarden" }
+  labels       = { url = "${trimsuffix(var.url, "/")}/api/events${local.events_query}", username = "diskwarden" }
 
   sensitive_labels {
     password = var.webhook_secret

@@ -173,6 +173,11 @@ run "google_from_aws_acts" {
   }
 
   assert {
+    condition     = google_monitoring_notification_channel.this.labels.url == "https://diskwarden.example.com/api/events?auth_token=${urlencode(var.webhook_secret)}"
+    error_message = "A function URL cannot ask for a Basic password, so the secret must be in the query."
+  }
+
+  assert {
     condition     = google_project_iam_custom_role.this["act"].permissions == toset(local.permissions.act)
     error_message = "The role must grant exactly permissions.json."
   }
