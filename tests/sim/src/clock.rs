@@ -33,10 +33,6 @@ impl Clock {
         self.base = self.now();
         self.running_since = None;
     }
-
-    pub fn thaw(&mut self) {
-        self.running_since.get_or_insert_with(Instant::now);
-    }
 }
 
 /// Saturates, so that `Duration::MAX` can stand for "never".

@@ -122,7 +122,7 @@ impl Filesystem {
         (self.used_bytes * 100).div_ceil(size).min(100)
     }
 
-    pub fn fill(&mut self, percent: u8) {
+    fn fill(&mut self, percent: u8) {
         self.used_bytes = u64::from(self.size_gib) * GIB * u64::from(percent) / 100;
     }
 

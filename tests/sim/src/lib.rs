@@ -101,10 +101,6 @@ impl Sim {
         self.world.lock().clock.freeze();
     }
 
-    pub fn thaw(&self) {
-        self.world.lock().clock.thaw();
-    }
-
     /// Arms a fault. Of several that match a request, the oldest takes it.
     pub fn inject(&self, fault: Fault) -> Injected {
         self.world.lock().faults.add(fault)

@@ -237,14 +237,6 @@ impl Azure {
                 .map_err(Error::invalid)
         });
     }
-
-    #[track_caller]
-    pub fn fill(&self, vm: &str, path: &str, percent: u8) {
-        let filled = self.guest(vm, |guest| {
-            guest.filesystem(path).map(|fs| fs.fill(percent))
-        });
-        filled.expect("the path is a mount");
-    }
 }
 
 fn vm_mut<'a>(cloud: &'a mut Cloud, key: &Key) -> Result<&'a mut VmState, Error> {

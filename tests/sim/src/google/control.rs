@@ -228,10 +228,6 @@ impl Google {
         self.with(|cloud| cloud.snapshots.values().cloned().collect())
     }
 
-    pub fn edit_snapshots(&self, change: impl FnMut(&mut Snapshot)) {
-        self.with(|cloud| cloud.snapshots.values_mut().for_each(change));
-    }
-
     /// The notification of an incident that opens now, on the Ops Agent's `disk/percent_used`.
     pub fn incident(&self, instance: &str, device: &str) -> Value {
         let (instance, now) = (self.instance(instance), self.with(|cloud| cloud.now));

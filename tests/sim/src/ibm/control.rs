@@ -181,8 +181,4 @@ impl Ibm {
     pub fn snapshots(&self) -> Vec<Snapshot> {
         self.with(|cloud| cloud.snapshots.values().cloned().collect())
     }
-
-    pub fn edit_snapshots(&self, change: impl FnMut(&mut Snapshot)) {
-        self.with(|cloud| cloud.snapshots.values_mut().for_each(change));
-    }
 }

@@ -1,23 +1,18 @@
-//! Google's and IBM's own SDKs, which were written from the real services and not from this simulator.
+//! The clouds' own SDKs, which were written from the real services and not from this simulator.
 
-use std::path::PathBuf;
 use std::process::Command;
 
-use diskwarden_sim::{Sim, google, ibm};
+use diskwarden_sim::azure::{Disk, Polling, Power, SUBSCRIPTION, ScaleSet, TOKEN, Vm};
+use diskwarden_sim::{Fault, Sim, google, ibm};
+use diskwarden_test_support::{repo, tool};
 
 /// Returns whether the SDK is installed.
 fn drive(cloud: &str, arguments: &[&str]) -> bool {
-    let here = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
-    let tools = std::env::var_os("DISKWARDEN_TOOLS")
-        .map_or_else(|| here.join("../../.tools"), PathBuf::from);
-    if !tools.join(format!("{cloud}-sdk.installed")).exists() {
-        let advice = format!("run tests/tools/install-{cloud}-sdk.sh");
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "{advice}");
-        eprintln!("skipped: {advice}");
+    let Some(sdk) = tool(&format!("{cloud}-sdk")) else {
         return false;
-    }
-    let output = Command::new(tools.join(format!("{cloud}-sdk/bin/python")))
-        .arg(here.join(format!("tests/sdks/{cloud}_sdk.py")))
+    };
+    let output = Command::new(sdk.join("bin/python"))
+        .arg(repo().join(format!("tests/sim/tests/sim/sdks/{cloud}_sdk.py")))
         .args(arguments)
         .env_clear()
         .output()
@@ -28,6 +23,45 @@ fn drive(cloud: &str, arguments: &[&str]) -> bool {
         String::from_utf8_lossy(&output.stderr)
     );
     true
+}
+
+fn drive_azure(polling: Polling) {
+    let sim = Sim::start();
+    let azure = sim.azure();
+    azure.configure(|s| (s.page_size, s.polling) = (2, polling));
+    let quorum = azure.add_disk(Disk::new("quorum").max_shares(2));
+    let data = azure.add_disk(Disk::new("data"));
+    let set = azure.add_scale_set(ScaleSet::uniform("db").instances(5));
+    azure.add_scale_set(ScaleSet::flexible("cache").instances(3));
+    let vm = azure.add_vm(Vm::new("web"));
+    azure.guest(&vm, |guest| guest.noise = "hello".into());
+    sim.inject(Fault::on("POST", "/web/start").fail_operation("AllocationFailed"));
+    sim.inject(
+        Fault::on("GET", "/skus")
+            .answer(429, "TooManyRequests")
+            .retry_after(1),
+    );
+
+    if !drive("azure", &[sim.url(), SUBSCRIPTION, TOKEN]) {
+        return;
+    }
+    assert_eq!(azure.holders(&quorum), azure.instances(&set)[..2]);
+    assert_eq!(azure.luns(&vm), [(3, data)]);
+    assert_eq!(
+        (azure.os_disk_gib(&vm), azure.power(&vm)),
+        (160, Power::Running)
+    );
+    assert_eq!(azure.model_os_disk_gib(&set), Some(200));
+}
+
+#[test]
+fn microsofts_sdk_works_with_both_polling_headers() {
+    drive_azure(Polling::Both);
+}
+
+#[test]
+fn microsofts_sdk_works_with_location_alone() {
+    drive_azure(Polling::LocationOnly);
 }
 
 #[test]

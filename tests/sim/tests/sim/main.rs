@@ -3,10 +3,8 @@
 
 mod attach;
 mod grow;
-#[path = "../sdks/mod.rs"]
-mod other_sdks;
 mod platform;
-mod sdk;
+mod sdks;
 mod server;
 
 use std::time::Duration;
