@@ -1,196 +1,209 @@
-//! Judges an Azure run from what the simulator saw, knowing nothing of how the engine works.
+//! Judges a run from what the simulator saw, knowing nothing of how the engine works.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use diskwarden_sim::azure::Power;
 use diskwarden_sim::{Logged, Sim};
 use jiff::Timestamp;
 
-/// What the scenario did and asked for.
+use crate::terrain::{Act, Terrain, name};
+
+/// What each alerted disk must gain.
+pub const STEP_GIB: u32 = 32;
+
+/// An instance of the group, and what the scenario did to it.
 #[derive(Default)]
-pub struct Expectations {
-    pub group: String,
-    pub shared: String,
-    pub pool: Vec<String>,
-    /// Instances that the policy does not name.
-    pub bystanders: Vec<String>,
-    /// Instances that got an alert; each must grow from 128 to 160 GiB, unless it is excused.
-    pub alerted: BTreeSet<String>,
+pub struct Member {
+    pub id: String,
+    pub boot_disk: String,
+    pub born_gib: u32,
+    pub starting: bool,
+    pub alerted: bool,
     /// Its growth failed, and that was reported.
-    pub excused: BTreeSet<String>,
-    /// Stopped by an operator before diskwarden had any business with them.
-    pub stopped: BTreeSet<String>,
-    /// Disks that an operator attached, and where.
-    pub foreign: Vec<(String, String)>,
+    pub excused: bool,
+    /// By an operator, before diskwarden had any business with it.
+    pub stopped: bool,
+    /// A disk that an operator attached.
+    pub foreign: Option<String>,
+    pub deleted: Option<Timestamp>,
+}
+
+impl Member {
+    fn exists_at(&self, time: Timestamp) -> bool {
+        self.deleted.is_none_or(|deleted| time < deleted)
+    }
+}
+
+/// What the scenario did and asked for. Only its members and disks are in the policy.
+pub struct Expectations {
+    pub terrain: &'static dyn Terrain,
+    pub members: Vec<Member>,
+    pub shared: Option<String>,
+    pub pool: Vec<String>,
     /// Spans in which the policy forbade downtime, less the time that a frozen worker may lag.
     pub no_downtime: Vec<(Timestamp, Timestamp)>,
-    /// The instance id of every member that has been deleted, and when.
-    pub deleted: BTreeMap<String, Timestamp>,
     pub max_down: usize,
     /// The most members seen down at once, those that an operator stopped apart.
     pub peak_down: usize,
 }
 
+/// A write, what it asked for, and the member that it is about.
+type Deed<'a> = (&'a Logged, Act, &'a Member);
+
 fn require(holds: bool, broken: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(broken()) }
 }
 
-fn subject(write: &Logged) -> &str {
-    write
-        .path
-        .rsplit_once('/')
-        .map_or("", |(resource, _)| resource)
-}
-
 impl Expectations {
+    pub fn living(&self) -> impl Iterator<Item = &Member> {
+        self.members
+            .iter()
+            .filter(|member| member.deleted.is_none())
+    }
+
+    fn down<'a>(&'a self, sim: &'a Sim) -> impl Iterator<Item = &'a str> {
+        self.living()
+            .filter(|member| !member.starting && !member.stopped)
+            .map(|member| member.id.as_str())
+            .filter(|vm| !self.terrain.runs(sim, vm))
+    }
+
     pub fn note_power(&mut self, sim: &Sim) {
-        let azure = sim.azure();
-        let down = azure
-            .instances(&self.group)
-            .into_iter()
-            .filter(|vm| azure.power(vm) != Power::Running && !self.stopped.contains(vm));
-        let down =
-            down.filter(|vm| !matches!(azure.vm(vm).provisioning_state, "Creating" | "Deleting"));
-        self.peak_down = self.peak_down.max(down.count());
+        self.peak_down = self.peak_down.max(self.down(sim).count());
     }
 
     pub fn check(&self, sim: &Sim) -> Result<(), String> {
         let writes = sim.writes();
-        self.nothing_is_destroyed(sim, &writes)?;
-        self.only_with_permission(&writes)?;
-        self.power_is_restored(sim, &writes)?;
-        self.one_owner_per_pool_disk(&writes)?;
-        self.each_demand_grows_once(sim)?;
+        let deeds = writes.iter().map(|write| self.deed(write));
+        let deeds = deeds.collect::<Result<Vec<_>, _>>()?;
+        self.nothing_is_destroyed(sim, &deeds)?;
+        self.only_with_permission(&deeds)?;
+        self.power_is_restored(sim, &deeds)?;
+        self.one_owner_per_pool_disk(&deeds)?;
+        self.each_demand_grows_once(sim, &deeds)?;
+        snapshots_come_first(&deeds)?;
         self.attachment_converges(sim)
     }
 
-    fn nothing_is_destroyed(&self, sim: &Sim, writes: &[Logged]) -> Result<(), String> {
-        for write in writes {
-            let harmless = match write.method.as_str() {
-                "POST" if write.path.ends_with("/attachDetachDataDisks") => {
-                    write.body["dataDisksToDetach"].is_null()
-                }
-                "POST" => ["/deallocate", "/start", "/runCommand"]
-                    .iter()
-                    .any(|action| write.path.ends_with(action)),
-                "PUT" => write.is("PUT", "/snapshots/"),
-                "PATCH" => {
-                    write.is("PATCH", "/disks/")
-                        && write.body["properties"]["diskSizeGB"].as_u64() >= Some(128)
-                }
-                _ => false,
-            };
-            require(harmless, || format!("promise 1: {write} {}", write.body))?;
+    fn deed<'a>(&'a self, write: &'a Logged) -> Result<Deed<'a>, String> {
+        let act = self.terrain.read(write);
+        let act = act.ok_or_else(|| format!("promise 1: {write} {}", write.body))?;
+        let is_declared = |disk: &String| {
+            let mut declared = self.pool.iter().chain(&self.shared);
+            declared.any(|id| name(id) == *disk)
+        };
+        let is_about = |member: &&Member| match &act {
+            Act::Attach { vm, disks } => name(&member.id) == *vm && disks.iter().all(is_declared),
+            Act::Stop { vm } | Act::Start { vm } | Act::Script { vm } => name(&member.id) == *vm,
+            Act::Snapshot { disk } | Act::Resize { disk, .. } => name(&member.boot_disk) == *disk,
+        };
+        match self.members.iter().find(is_about) {
+            Some(member) => Ok((write, act, member)),
+            None => Err(format!("promise 2: not in the policy: {act:?}")),
         }
-        let azure = sim.azure();
-        let lost = self
-            .foreign
-            .iter()
-            .find(|(vm, disk)| azure.exists(vm) && azure.holders(disk) != [vm.clone()]);
-        require(lost.is_none(), || {
-            format!("promise 1: a foreign disk was dropped: {lost:?}")
-        })
     }
 
-    fn only_with_permission(&self, writes: &[Logged]) -> Result<(), String> {
-        for write in writes {
-            let name = |vm: &String| format!("/{}", vm.rsplit('/').next().unwrap());
+    fn nothing_is_destroyed(&self, sim: &Sim, deeds: &[Deed]) -> Result<(), String> {
+        for (_, act, member) in deeds {
+            let shrinks = matches!(act, Act::Resize { gib, .. } if *gib < member.born_gib);
+            require(!shrinks, || format!("promise 1: {act:?}"))?;
+        }
+        for member in self.living() {
+            let attached = self.terrain.attached(sim, &member.id);
             require(
-                !self
-                    .bystanders
-                    .iter()
-                    .any(|vm| write.path.contains(&name(vm))),
-                || format!("promise 2: not in the policy: {write}"),
+                member.foreign.iter().all(|id| attached.contains(id)),
+                || format!("promise 1: {} lost a foreign disk", member.id),
             )?;
-            if write.path.ends_with("/deallocate") {
-                require(self.alerted.contains(subject(write)), || {
-                    format!("promise 2: nobody asked for {write}")
-                })?;
-                let forbidden = self
-                    .no_downtime
-                    .iter()
-                    .any(|(from, until)| (*from..*until).contains(&write.time));
-                // Deallocating an instance that is already stopped is no downtime.
-                require(!forbidden || self.stopped.contains(subject(write)), || {
-                    format!(
-                        "promise 2: {write} at {}, when downtime was forbidden",
-                        write.time
-                    )
-                })?;
-            }
+        }
+        Ok(())
+    }
+
+    fn only_with_permission(&self, deeds: &[Deed]) -> Result<(), String> {
+        for (write, act, member) in deeds {
+            require(member.alerted || matches!(act, Act::Attach { .. }), || {
+                format!("promise 2: nobody asked for {act:?}")
+            })?;
+            let mut spans = self.no_downtime.iter();
+            let forbidden = spans.any(|(from, until)| (*from..*until).contains(&write.time));
+            // Deallocating an instance that is already stopped is no downtime.
+            let is_downtime = matches!(act, Act::Stop { .. }) && !member.stopped;
+            require(!(forbidden && is_downtime), || {
+                format!("promise 2: {act:?} at {}, against the policy", write.time)
+            })?;
         }
         require(self.peak_down <= self.max_down, || {
             format!("max_down: {} were down at once", self.peak_down)
         })
     }
 
-    fn power_is_restored(&self, sim: &Sim, writes: &[Logged]) -> Result<(), String> {
-        let started = writes
-            .iter()
-            .find(|write| write.path.ends_with("/start") && self.stopped.contains(subject(write)));
-        require(started.is_none(), || {
-            format!("promise 4: it was found stopped: {started:?}")
-        })?;
-        let azure = sim.azure();
-        let down = azure
-            .instances(&self.group)
-            .into_iter()
-            .find(|vm| azure.power(vm) != Power::Running && !self.stopped.contains(vm));
+    fn power_is_restored(&self, sim: &Sim, deeds: &[Deed]) -> Result<(), String> {
+        for (_, act, member) in deeds {
+            require(
+                !(member.stopped && matches!(act, Act::Start { .. })),
+                || format!("promise 4: it was found stopped: {act:?}"),
+            )?;
+        }
+        let down = self.down(sim).next();
         require(down.is_none(), || format!("promise 4: left down: {down:?}"))
     }
 
-    /// Azure would refuse a second owner; asking for one is already the fault.
-    fn one_owner_per_pool_disk(&self, writes: &[Logged]) -> Result<(), String> {
-        let mut owners: BTreeMap<&str, &str> = BTreeMap::new();
-        let exists = |vm: &str, time| self.deleted.get(vm).is_none_or(|deleted| time < *deleted);
-        for write in writes
-            .iter()
-            .filter(|write| exists(subject(write), write.time))
-        {
-            let disks = write.body["dataDisksToAttach"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|disk| disk["diskId"].as_str());
-            for disk in disks.filter(|disk| self.pool.iter().any(|pooled| pooled == disk)) {
+    /// The cloud would refuse a second owner; asking for one is already the fault.
+    fn one_owner_per_pool_disk(&self, deeds: &[Deed]) -> Result<(), String> {
+        let mut owners: BTreeMap<&str, &Member> = BTreeMap::new();
+        for (write, act, member) in deeds {
+            let (Act::Attach { disks, .. }, true) = (act, member.exists_at(write.time)) else {
+                continue;
+            };
+            let is_pooled = |disk: &&String| self.pool.iter().any(|id| name(id) == **disk);
+            for disk in disks.iter().filter(is_pooled) {
                 let rival = owners
-                    .insert(disk, subject(write))
-                    .filter(|earlier| *earlier != subject(write) && exists(earlier, write.time));
+                    .insert(disk, member)
+                    .filter(|earlier| earlier.id != member.id && earlier.exists_at(write.time));
                 require(rival.is_none(), || {
-                    format!(
-                        "one owner: {disk} was given to {rival:?} and to {}",
-                        subject(write)
-                    )
+                    format!("one owner: {disk} was given to a rival of {}", member.id)
                 })?;
             }
         }
         Ok(())
     }
 
-    fn each_demand_grows_once(&self, sim: &Sim) -> Result<(), String> {
-        let azure = sim.azure();
-        for vm in azure.instances(&self.group) {
-            let (size, expected) = (
-                azure.os_disk_gib(&vm),
-                if self.alerted.contains(&vm) { 160 } else { 128 },
-            );
-            require(size <= expected, || {
-                format!("grows once: {vm} has {size} GiB")
-            })?;
-            require(size == expected || self.excused.contains(&vm), || {
-                format!("promise 3: the alert for {vm} was lost")
+    fn each_demand_grows_once(&self, sim: &Sim, deeds: &[Deed]) -> Result<(), String> {
+        for (_, act, member) in deeds {
+            let again = matches!(act, Act::Resize { gib, .. } if *gib > member.born_gib + STEP_GIB);
+            require(!again, || format!("grows once: {act:?}"))?;
+        }
+        for member in self.living().filter(|member| member.alerted) {
+            let grew = self.terrain.size_gib(sim, &member.boot_disk) == member.born_gib + STEP_GIB;
+            require(grew || member.excused, || {
+                format!("promise 3: the alert for {} was lost", member.id)
             })?;
         }
         Ok(())
     }
 
     pub fn attachment_converges(&self, sim: &Sim) -> Result<(), String> {
-        let azure = sim.azure();
-        for vm in azure.instances(&self.group) {
-            let luns = azure.luns(&vm);
-            let complete = matches!(luns.as_slice(), [(0, shared), (1, data), ..] if *shared == self.shared && self.pool.contains(data));
-            require(complete, || format!("promise 3: {vm} has {luns:?}"))?;
+        for Member { id, foreign, .. } in self.living() {
+            let places = self.terrain.places(sim, id, foreign.as_ref());
+            let complete = match (places.as_slice(), &self.shared) {
+                ([(0, first), (1, data)], Some(shared)) => {
+                    first == shared && self.pool.contains(data)
+                }
+                ([(0, data)], None) => self.pool.contains(data),
+                _ => false,
+            };
+            require(complete, || format!("promise 3: {id} has {places:?}"))?;
         }
         Ok(())
     }
+}
+
+fn snapshots_come_first(deeds: &[Deed]) -> Result<(), String> {
+    for (index, (_, act, _)) in deeds.iter().enumerate() {
+        if let Act::Resize { disk, .. } = act {
+            let snapshot = Act::Snapshot { disk: disk.clone() };
+            let mut earlier = deeds[..index].iter();
+            let taken = earlier.any(|(write, act, _)| *act == snapshot && write.status < 300);
+            require(taken, || format!("no snapshot before {act:?}"))?;
+        }
+    }
+    Ok(())
 }

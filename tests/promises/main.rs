@@ -10,3 +10,5 @@ mod checker;
 mod hazard;
 mod interruptions;
 mod rig;
+mod scenario;
+mod terrain;

@@ -11,7 +11,7 @@ use diskwarden_core::Period;
 use diskwarden_core::demand::{Alert, Cause, Subject};
 use diskwarden_core::job::{Failure, FailureKind};
 use diskwarden_engine::queue::{Message, Queue, QueueError, Work};
-use diskwarden_engine::state::State;
+use diskwarden_engine::state::{Entry, Record, State};
 use diskwarden_engine::store::{Expect, MemoryStore, Store};
 use diskwarden_engine::{Engine, PolicySource, RecentReads, Surroundings};
 use diskwarden_sim::Sim;
@@ -363,13 +363,13 @@ impl Rig {
         Ok(())
     }
 
-    /// Whether a failure of `code` on this instance was reported to its operators.
-    pub async fn reported(&self, vm: &str, code: &str) -> bool {
+    /// What the operators were told, with the instance that each entry is about.
+    pub async fn history(&self) -> Vec<(String, Entry)> {
         let records = State::new(self.store.clone()).records().await.unwrap();
-        let mut entries = records
-            .iter()
-            .filter(|record| record.id.as_str().eq_ignore_ascii_case(vm))
-            .flat_map(|record| &record.history);
-        entries.any(|entry| entry.code.as_deref() == Some(code))
+        let entries = |Record { id, history, .. }| {
+            let about = move |entry| (id.to_string(), entry);
+            history.into_iter().map(about)
+        };
+        records.into_iter().flat_map(entries).collect()
     }
 }

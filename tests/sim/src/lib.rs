@@ -83,9 +83,11 @@ impl Sim {
         ibm::Ibm::new(self.world.clone(), self.url())
     }
 
-    /// Answers a request without a socket. It is logged, but meets no faults.
+    /// Answers a request without a socket. Of a fault, it meets only what changes the answer.
     pub fn call(&self, request: &Request) -> Response {
-        self.world.lock().serve(request, self.url(), None)
+        let mut world = self.world.lock();
+        let (effect, _) = world.faults.take(request).unzip();
+        world.serve(request, self.url(), effect.as_ref())
     }
 
     pub fn now(&self) -> Timestamp {
