@@ -15,6 +15,8 @@ pub mod notice;
 pub mod period;
 pub mod plan_policy;
 pub mod policy;
+#[cfg(test)]
+mod properties;
 pub mod step;
 pub mod text;
 mod units;
