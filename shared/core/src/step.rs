@@ -89,6 +89,10 @@ impl Plan {
         self.steps.contains(&Step::Stop) && self.steps.contains(&Step::Start)
     }
 
+    pub fn attaches(&self) -> bool {
+        self.placements().next().is_some()
+    }
+
     pub fn placements(&self) -> impl Iterator<Item = &Placement> {
         self.steps.iter().flat_map(|step| match step {
             Step::Attach { disks } => disks.as_slice(),

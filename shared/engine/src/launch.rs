@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::queue::Work;
-use crate::state::Record;
+use crate::state::{Record, named_key};
 use crate::store::{Expect, StoreError, digest};
 use crate::{Engine, Error, Finding, chain};
 
@@ -65,17 +65,9 @@ enum Release {
     WithoutDisks(&'static str),
 }
 
-/// A name comes from a queue message, so only its plain characters reach the key.
-fn key(name: &str) -> String {
-    format!(
-        "{FOLDER}/{}.json",
-        name.replace(|c: char| !c.is_ascii_alphanumeric(), "")
-    )
-}
-
 fn has_attach_job(record: Option<&Record>) -> bool {
     let job = record.and_then(|record| record.job.as_ref());
-    job.is_some_and(|job| job.plan.placements().next().is_some())
+    job.is_some_and(|job| job.plan.attaches())
 }
 
 impl Engine {
@@ -89,7 +81,11 @@ impl Engine {
             uid: None,
             turn: 0,
         };
-        match self.state.write(&key(&name), &stored, Expect::Absent).await {
+        match self
+            .state
+            .write(&named_key(FOLDER, &name), &stored, Expect::Absent)
+            .await
+        {
             Ok(_) | Err(StoreError::Conflict) => {}
             Err(error) => {
                 self.release(
@@ -106,16 +102,9 @@ impl Engine {
     }
 
     pub(crate) async fn open_launches(&self) -> Result<Vec<Work>, StoreError> {
-        let work = |key: String| {
-            let name = key.rsplit('/').next()?.strip_suffix(".json")?.to_owned();
-            Some(Work::Launch { name, turn: None })
-        };
-        Ok(self
-            .state
-            .keys(FOLDER)
-            .await?
-            .into_iter()
-            .filter_map(work)
+        let names = self.state.names(FOLDER).await?.into_iter();
+        Ok(names
+            .map(|name| Work::Launch { name, turn: None })
             .collect())
     }
 
@@ -126,7 +115,7 @@ impl Engine {
         turn: &mut Option<u64>,
         event: Option<&str>,
     ) -> Result<Option<Duration>, Error> {
-        let key = key(name);
+        let key = named_key(FOLDER, name);
         let is_ours = |(stored, _): &(Stored, _)| turn.is_none_or(|turn| turn == stored.turn);
         let Some((mut stored, version)) = self.state.read(&key).await?.filter(is_ours) else {
             return Ok(None);
@@ -267,11 +256,7 @@ impl Engine {
     fn is_attaching(&self, finding: &Finding) -> bool {
         let retries_soon = |retry| retry <= Retry::At(NEAR_RETRY.after(self.surroundings.now()));
         has_attach_job(finding.record.as_ref())
-            || finding
-                .decision
-                .plans
-                .iter()
-                .any(|plan| plan.placements().next().is_some())
+            || finding.decision.attaches()
             || finding.decision.retry.is_some_and(retries_soon)
             || finding
                 .disks

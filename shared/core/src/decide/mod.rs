@@ -99,6 +99,10 @@ impl Decision {
         }
     }
 
+    pub fn attaches(&self) -> bool {
+        self.plans.iter().any(Plan::attaches)
+    }
+
     pub fn lacks_pool_disk(&self) -> bool {
         self.standing
             .iter()

@@ -169,7 +169,7 @@ impl Job {
     }
 
     pub fn has_attached(&self) -> bool {
-        self.ending.is_none() && self.step().is_none() && self.plan.placements().next().is_some()
+        self.ending.is_none() && self.step().is_none() && self.plan.attaches()
     }
 
     fn start_ahead(&self) -> Option<usize> {

@@ -117,10 +117,6 @@ impl Policy {
         &self.targets
     }
 
-    pub fn has_selectors(&self) -> bool {
-        self.by_id.len() < self.targets.len()
-    }
-
     pub fn names(&self, id: &ResourceId) -> bool {
         self.by_id.contains_key(id)
     }

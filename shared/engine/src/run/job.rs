@@ -48,8 +48,8 @@ impl Engine {
         visit.idle = 0;
         let wait = match action {
             Move::Finish => {
-                self.finish(&job, held, seen.subject(&held.record.uid.clone()))
-                    .await?;
+                let subject = seen.subject(&held.record.uid);
+                self.finish(&job, held, subject).await?;
                 // An alert that came meanwhile must be judged on a look that is younger than it.
                 seen.forget();
                 (visit.turn, visit.routine) = (None, false);

@@ -179,13 +179,7 @@ impl Engine {
                     .await?,
             );
         }
-        let attaches = |finding: &&Finding| {
-            finding
-                .decision
-                .plans
-                .iter()
-                .any(|plan| plan.placements().next().is_some())
-        };
+        let attaches = |finding: &&Finding| finding.decision.attaches();
         survey.attaching = survey.findings.iter().filter(attaches).count();
         survey.covered = policy.names(place)
             || place.kind() == ResourceKind::Scope

@@ -3,17 +3,13 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::State;
+use super::{State, named_key};
 use crate::store::{Expect, StoreError, Version, digest};
 
 const ERRANDS: &str = "errands";
 
-/// A name comes from a queue message, so only its plain characters reach the key.
 fn key(name: &str) -> String {
-    format!(
-        "{ERRANDS}/{}.json",
-        name.replace(|c: char| !c.is_ascii_alphanumeric(), "")
-    )
+    named_key(ERRANDS, name)
 }
 
 impl State {
@@ -52,19 +48,6 @@ impl State {
     }
 
     pub(crate) async fn errands(&self) -> Result<Vec<String>, StoreError> {
-        let name = |key: String| {
-            Some(
-                key.strip_prefix(ERRANDS)?
-                    .strip_prefix('/')?
-                    .strip_suffix(".json")?
-                    .to_owned(),
-            )
-        };
-        Ok(self
-            .keys(ERRANDS)
-            .await?
-            .into_iter()
-            .filter_map(name)
-            .collect())
+        self.names(ERRANDS).await
     }
 }

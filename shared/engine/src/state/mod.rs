@@ -60,6 +60,12 @@ pub(crate) fn decode<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T, 
     }
 }
 
+/// A name comes from a queue message, so only its plain characters reach the key.
+pub(crate) fn named_key(folder: &str, name: &str) -> String {
+    let plain = name.replace(|c: char| !c.is_ascii_alphanumeric(), "");
+    format!("{folder}/{plain}.json")
+}
+
 #[derive(Clone)]
 pub struct State {
     store: Arc<dyn Store>,
@@ -95,6 +101,12 @@ impl State {
             .into_iter()
             .map(|listed| listed.key)
             .collect())
+    }
+
+    /// The names in a folder whose keys come from [`named_key`].
+    pub(crate) async fn names(&self, folder: &str) -> Result<Vec<String>, StoreError> {
+        let name = |key: &String| Some(key.rsplit('/').next()?.strip_suffix(".json")?.to_owned());
+        Ok(self.keys(folder).await?.iter().filter_map(name).collect())
     }
 
     pub(crate) async fn read_all<T: DeserializeOwned>(

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::{Expect, Listed, Store, StoreError, Version, digest};
+use super::{Expect, Listed, Store, StoreError, Version, digest, key_prefix};
 
 /// Holds locks and half-written files. Hidden names are never listed.
 const WORK_FOLDER: &str = ".work";
@@ -66,11 +66,7 @@ impl Store for FolderStore {
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Listed>, StoreError> {
-        let prefix = if folder.is_empty() {
-            String::new()
-        } else {
-            format!("{folder}/")
-        };
+        let prefix = key_prefix(folder);
         self.on_disk(folder, move |path| {
             let mut listed = Vec::new();
             walk(path, &prefix, MAX_DEPTH, &mut listed)?;

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::Mutex;
 
-use super::{Expect, Listed, Store, StoreError, Version, digest};
+use super::{Expect, Listed, Store, StoreError, Version, digest, key_prefix};
 
 #[derive(Default)]
 pub struct MemoryStore(Mutex<BTreeMap<String, (Bytes, Version)>>);
@@ -33,11 +33,7 @@ impl Store for MemoryStore {
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Listed>, StoreError> {
-        let prefix = if folder.is_empty() {
-            String::new()
-        } else {
-            format!("{folder}/")
-        };
+        let prefix = key_prefix(folder);
         let items = self.0.lock().await;
         let under = items
             .range(prefix.clone()..)

@@ -102,6 +102,15 @@ pub trait Store: Send + Sync {
     }
 }
 
+/// What every key under `folder` starts with.
+fn key_prefix(folder: &str) -> String {
+    if folder.is_empty() {
+        String::new()
+    } else {
+        format!("{folder}/")
+    }
+}
+
 /// A short digest, safe in a key on any store.
 pub fn digest(content: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(content)[..16])
