@@ -1,14 +1,39 @@
 //! What version 1 stored must open in every later release. These fixtures are never regenerated.
 
 use std::process::Command;
+use std::sync::Arc;
 
+use diskwarden_clouds::Connector;
+use diskwarden_clouds::http::{Http, Network};
+use diskwarden_core::ResourceId;
+use diskwarden_engine::cloud::Clouds;
 use diskwarden_engine::queue::Message;
+use diskwarden_sim::Sim;
 use diskwarden_sim::azure::{Power, Vm};
-use diskwarden_test_support::{repo, wait_until};
+use diskwarden_test_support::{Say, StandIn, World, clouds, plan, repo, wait_for, wait_until};
 use serde_json::{Value, json};
 
 use crate::attach::Cluster;
 use crate::grow::rules;
+
+fn fixture(name: &str) -> String {
+    std::fs::read_to_string(repo().join("tests/fixtures/formats/1").join(name)).unwrap()
+}
+
+/// A later release may add fields, but drops and changes none.
+#[track_caller]
+fn assert_whole(stored: &Value, opened: &Value) {
+    match (stored, opened) {
+        (Value::Object(fields), _) => fields
+            .iter()
+            .for_each(|(name, value)| assert_whole(value, &opened[name])),
+        (Value::Array(items), Value::Array(kept)) if items.len() == kept.len() => items
+            .iter()
+            .zip(kept)
+            .for_each(|(item, kept)| assert_whole(item, kept)),
+        _ => assert_eq!(stored, opened),
+    }
+}
 
 /// The fleet of the stored state. The simulator gives it the same ids every time.
 fn fleet() -> (Cluster, String) {
@@ -73,16 +98,65 @@ fn a_state_of_version_1_is_carried_on() {
 
 #[test]
 fn every_queue_message_of_version_1_opens_whole() {
-    let lines =
-        std::fs::read_to_string(repo().join("tests/fixtures/formats/1/messages.jsonl")).unwrap();
+    let lines = fixture("messages.jsonl");
     assert!(lines.lines().count() >= 7);
     for line in lines.lines() {
-        let (stored, opened): (Value, Value) = (
-            serde_json::from_str(line).unwrap(),
-            serde_json::from_str(&Message::from_json(line.as_bytes()).unwrap().to_json()).unwrap(),
+        let opened = Message::from_json(line.as_bytes()).unwrap();
+        assert_whole(
+            &serde_json::from_str::<Value>(line).unwrap()["work"],
+            &json!(opened.work),
         );
-        for (field, value) in stored["work"].as_object().unwrap() {
-            assert_eq!(opened["work"][field], *value);
-        }
     }
+}
+
+#[test]
+fn a_policy_of_version_1_means_what_it_meant() {
+    let world = World::new();
+    world.write("diskwarden.yaml", fixture("policy.yaml"));
+    let shown = world.run(&["policy", "show", "--format", "json"]).exits(0);
+    assert_whole(
+        &serde_json::from_str(&fixture("policy-shown.json")).unwrap(),
+        &shown.json(),
+    );
+}
+
+/// A job stores each cloud's own note of the operation that it waits for.
+#[tokio::test]
+async fn every_stored_operation_of_version_1_is_followed() {
+    let sim = Sim::start();
+    let environment = clouds::ALL.iter().flat_map(|cloud| cloud.env(&sim));
+    let connector = Connector::new(environment.collect(), Http::new(Arc::new(Network)));
+    let lines = fixture("operations.jsonl").replace("ORIGIN", sim.url());
+    assert!(lines.lines().count() >= 18);
+    for line in lines.lines() {
+        let stored: Value = serde_json::from_str(line).unwrap();
+        let instance: ResourceId = stored["instance"].as_str().unwrap().parse().unwrap();
+        let cloud = connector.get(instance.cloud()).unwrap();
+        sim.clear_requests();
+        // This simulator never began the operation, so only the asking counts.
+        let answer = cloud.poll(stored["operation"].as_str().unwrap()).await;
+        assert!(!sim.requests().is_empty(), "{line}: {answer:?}");
+    }
+}
+
+#[test]
+fn a_stored_run_task_of_version_1_is_answered() {
+    let api = StandIn::start(|_| Say::bytes(plan("google-boot-drift-stale-v6")));
+    let mut world = World::new();
+    world.set("DISKWARDEN_RUN_TASK_ORIGINS", &api.url);
+    let task = fixture("run-task.json")
+        .replace("ORIGIN", &api.url)
+        .replace("NOW", &jiff::Timestamp::now().to_string());
+    world.write("state/errands/1.json", task);
+    let _server = world.serve();
+    let callback = wait_for("the callback", || {
+        api.heard()
+            .into_iter()
+            .find(|heard| heard.method == "PATCH")
+    });
+    assert_eq!(callback.path, "/results/1");
+    assert_eq!(callback.header("authorization"), Some("Bearer run-t0ken"));
+    let data = &callback.json()["data"];
+    assert_eq!(data["attributes"]["status"], "failed");
+    assert!(data["relationships"]["outcomes"].is_object(), "{data}");
 }
