@@ -1,9 +1,12 @@
 //! Fleet-scale figures on the virtual clock, under Azure's throttles. `make bench` prints them.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use diskwarden_engine::store::Store;
+use diskwarden_sim::Logged;
 use diskwarden_sim::azure::{Disk, Durations, Power, ScaleSet};
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -12,6 +15,34 @@ use crate::rig::{Cloud, MINUTE, Rig, on_virtual_time};
 
 /// Azure's buckets for one principal: reads in a burst, and per second after it.
 const READS: (f64, f64) = (250.0, 25.0);
+
+/// Timings vary with the machine, so a missed goal is printed and fails nothing.
+pub fn goal(goal: &str, met: bool) {
+    println!("  {}: {goal}", if met { "met" } else { "MISSED" });
+}
+
+pub fn throttled(requests: &[Logged]) -> usize {
+    requests
+        .iter()
+        .filter(|request| request.status == 429)
+        .count()
+}
+
+/// For each VM, in seconds, from the request to deallocate it until its start has finished.
+fn downtimes(requests: &[Logged]) -> Vec<f64> {
+    let granted = |action: &'static str| {
+        let granted = requests.iter().filter(|request| request.status < 300);
+        granted.filter_map(move |request| Some((request.path.strip_suffix(action)?, request.time)))
+    };
+    let stops: BTreeMap<_, _> = granted("/deallocate").collect();
+    let down =
+        |(vm, start): (&str, Timestamp)| (start + realistic().start).duration_since(stops[vm]);
+    let mut seconds: Vec<_> = granted("/start")
+        .map(|start| down(start).as_secs_f64())
+        .collect();
+    seconds.sort_by(f64::total_cmp);
+    seconds
+}
 
 fn realistic() -> Durations {
     let seconds = Duration::from_secs;
@@ -53,10 +84,7 @@ fn scale_out_by_200() {
         let (requests, writes) = (cloud.sim().requests(), cloud.sim().writes().len());
         // 200 writes fit the burst of 200, so the floor is one attach, and no reads are allowed for.
         let floor = realistic().attach.as_secs_f64();
-        let throttled = requests
-            .iter()
-            .filter(|request| request.status == 429)
-            .count();
+        let throttled = throttled(&requests);
         println!(
             "scale-out by 200: attached in {took:.1} s, {:.2} times the floor of {floor} s",
             took / floor
@@ -68,6 +96,7 @@ fn scale_out_by_200() {
             READS.1
         );
         assert_eq!(writes, 200);
+        goal("within 1.2 times the floor", took <= floor * 1.2);
     });
 }
 
@@ -115,10 +144,7 @@ fn storm_of_10_000_alerts_for_500_vms() {
             .max()
             .unwrap();
         let (state, requests) = (rig.store.list("").await.unwrap(), cloud.sim().requests());
-        let throttled = requests
-            .iter()
-            .filter(|request| request.status == 429)
-            .count();
+        let throttled = throttled(&requests);
         println!(
             "storm: {grown} VMs grown once in {} minutes; at most {peak} down in a set, with max_down 5",
             start.elapsed().as_secs() / 60
@@ -128,6 +154,21 @@ fn storm_of_10_000_alerts_for_500_vms() {
             requests.len(),
             state.len(),
             state.iter().map(|listed| listed.bytes).sum::<u64>() >> 10
+        );
+        let (
+            down,
+            Durations {
+                stop,
+                resize,
+                start,
+                ..
+            },
+        ) = (downtimes(&requests), realistic());
+        println!(
+            "  each VM was down for {:.0} s at the median and {:.0} s at most; the floor is {:?}",
+            down[down.len() / 2],
+            down[down.len() - 1],
+            stop + resize + start
         );
         assert!(grown == 500 && peak <= 5);
     });

@@ -4,9 +4,13 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use diskwarden_sim::azure::{Disk, ScaleSet};
-use diskwarden_test_support::{Answer, Process, World, events, http, repo, tool, wait_until};
-use serde_json::json;
+use diskwarden_sim::azure::{Azure, Disk, ScaleSet};
+use diskwarden_test_support::{
+    Answer, Process, Server, World, events, http, repo, tool, wait_until,
+};
+use serde_json::{Value, json};
+
+use crate::bench::{goal, throttled};
 
 fn status_kib(process: &Process, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
@@ -35,59 +39,96 @@ fn cpu_seconds(process: &Process) -> f64 {
         / 1e9
 }
 
+/// A Uniform set of 100 whose instances each hold a pool disk.
+fn with_pool_disks(azure: &Azure, group: usize) -> Value {
+    let set = azure.add_scale_set(ScaleSet::uniform(&format!("set{group}")).instances(100));
+    let attach = |(number, vm): (usize, &String)| {
+        let disk = azure.add_disk(Disk::new(&format!("data-{group}-{number}")));
+        azure.attach(vm, 0, &disk);
+        disk
+    };
+    let pool: Vec<_> = azure
+        .instances(&set)
+        .iter()
+        .enumerate()
+        .map(attach)
+        .collect();
+    json!({"id": set, "disks": [{"name": "data", "lun": 0, "pool": pool}]})
+}
+
+/// A Flexible set of 100 whose boot disks must all be read. Every set is in one resource group.
+fn with_labelled_boot_disks(azure: &Azure, group: usize) -> Value {
+    let set = azure.add_scale_set(ScaleSet::flexible(&format!("set{group}")).instances(100));
+    for vm in azure.instances(&set) {
+        azure.edit_disk(&azure.os_disk(&vm), |disk| {
+            disk.tags.insert("team".into(), "db".into())
+        });
+    }
+    json!({"id": set, "boot_disk": {"labels": {"team": "db"}}})
+}
+
+struct Sweep {
+    cpu_seconds: f64,
+    peak_mib: f64,
+}
+
+fn sweep(groups: usize, target: fn(&Azure, usize) -> Value) -> Sweep {
+    let world = World::new();
+    world.targets(
+        (0..groups)
+            .map(|group| target(&world.azure, group))
+            .collect(),
+    );
+    // The first pass also claims the pool disks; the figures are of an ordinary one.
+    world.azure.configure(|settings| settings.throttle = false);
+    world.run(&["reconcile", "--apply"]).exits(0);
+    world.azure.configure(|settings| settings.throttle = true);
+    world.sim.clear_requests();
+
+    let (mut command, start) = (world.command(), Instant::now());
+    command.args(["serve", "--listen", "127.0.0.1:0"]);
+    let server = Server::start(command.env("DISKWARDEN_LOG", "debug"));
+    wait_until("the sweep", || {
+        server.logs().matches("surveyed").count() == groups
+    });
+    let (seconds, requests) = (start.elapsed().as_secs_f64(), world.sim.requests());
+    let sweep = Sweep {
+        cpu_seconds: cpu_seconds(&server.process),
+        peak_mib: status_kib(&server.process, "VmHWM:") / 1024.0,
+    };
+    println!(
+        "  {} instances: {seconds:.2} s, {:.2} s CPU, {:.0} MiB, {} requests, {} throttled",
+        groups * 100,
+        sweep.cpu_seconds,
+        sweep.peak_mib,
+        requests.len(),
+        throttled(&requests)
+    );
+    assert!(world.writes().is_empty());
+    assert!(requests.len() <= groups * 4, "reads must follow pages");
+    goal("within Azure's throttles", throttled(&requests) == 0);
+    goal(
+        "all of it in a tenth of one function timeout",
+        seconds < 60.0,
+    );
+    sweep
+}
+
 #[test]
 #[ignore = "a benchmark"]
 fn sweep_of_a_converged_fleet() {
-    for groups in [10, 100] {
-        let world = World::new();
-        let azure = &world.azure;
-        let target = |group| {
-            let set = azure.add_scale_set(ScaleSet::uniform(&format!("set{group}")).instances(100));
-            let attach = |(number, vm): (usize, &String)| {
-                let disk = azure.add_disk(Disk::new(&format!("data-{group}-{number}")));
-                azure.attach(vm, 0, &disk);
-                disk
-            };
-            let pool: Vec<_> = azure
-                .instances(&set)
-                .iter()
-                .enumerate()
-                .map(attach)
-                .collect();
-            json!({"id": set, "disks": [{"name": "data", "lun": 0, "pool": pool}]})
-        };
-        world.targets((0..groups).map(target).collect());
-        // The first pass also claims the pool disks; the figures are of an ordinary one.
-        world.run(&["reconcile", "--apply"]).exits(0);
-        world.sim.advance(Duration::from_secs(60));
-        world.sim.clear_requests();
-        world.sim.freeze();
-
-        let mut command = world.command();
-        let start = Instant::now();
-        let server = diskwarden_test_support::Server::start(
-            command
-                .args(["serve", "--listen", "127.0.0.1:0"])
-                .env("DISKWARDEN_LOG", "debug"),
+    for (layout, target) in [
+        ("pool disks", with_pool_disks as fn(&Azure, usize) -> Value),
+        ("labelled boot disks", with_labelled_boot_disks),
+    ] {
+        println!("sweep with {layout}:");
+        let (small, large) = (sweep(10, target), sweep(100, target));
+        let (time, memory) = (
+            large.cpu_seconds / small.cpu_seconds,
+            large.peak_mib / small.peak_mib,
         );
-        wait_until("the sweep", || {
-            server.logs().matches("surveyed").count() == groups
-        });
-        let (seconds, requests) = (start.elapsed().as_secs_f64(), world.sim.requests());
-        let throttled = requests
-            .iter()
-            .filter(|request| request.status == 429)
-            .count();
-        let (cpu, peak) = (
-            cpu_seconds(&server.process),
-            status_kib(&server.process, "VmHWM:") / 1024.0,
-        );
-        println!(
-            "sweep of {} instances: {seconds:.2} s, {cpu:.2} s CPU, {peak:.0} MiB, {} requests, {throttled} throttled",
-            groups * 100,
-            requests.len()
-        );
-        assert!(world.writes().is_empty());
+        println!("  ten times the fleet: {time:.1} times the CPU, {memory:.1} times the memory");
+        goal("linear, give or take a fifth", time.max(memory) <= 12.0);
     }
 }
 
@@ -121,6 +162,10 @@ fn acknowledging_10_000_alerts() {
         start.elapsed(),
         waits[waits.len() / 2],
         waits[waits.len() - 1]
+    );
+    goal(
+        "the slowest in a tenth of Event Grid's 30 s",
+        waits[waits.len() - 1] < Duration::from_secs(3),
     );
 }
 
@@ -160,5 +205,9 @@ fn cold_start_beside_python() {
     let ratio = python_time.as_secs_f64() / time.as_secs_f64();
     println!(
         "cold start: {time:.1?} and {memory:.0} MiB; Python {python_time:.1?} and {python_memory:.0} MiB; {ratio:.0} times faster"
+    );
+    goal(
+        "a tenth of Python's time, under 25 MiB",
+        ratio >= 10.0 && memory < 25.0,
     );
 }
