@@ -20,6 +20,8 @@ pub struct Member {
     pub alerted: bool,
     /// Its growth failed, and that was reported.
     pub excused: bool,
+    /// Its growth was reported, with what to change in Terraform.
+    pub announced: bool,
     /// By an operator, before diskwarden had any business with it.
     pub stopped: bool,
     /// A disk that an operator attached.
@@ -175,6 +177,9 @@ impl Expectations {
             let grew = self.terrain.size_gib(sim, &member.boot_disk) == member.born_gib + STEP_GIB;
             require(grew || member.excused, || {
                 format!("promise 3: the alert for {} was lost", member.id)
+            })?;
+            require(member.announced || member.excused, || {
+                format!("{} grew unreported", member.id)
             })?;
         }
         Ok(())

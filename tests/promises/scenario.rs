@@ -280,9 +280,12 @@ impl Scenario {
 
         let (history, sim) = (rig.history().await, rig.cloud.sim());
         for member in &mut self.expected().members {
-            member.excused = history.iter().any(|(id, entry)| {
-                id.eq_ignore_ascii_case(&member.id) && entry.code.as_deref() == Some("grow-failed")
-            });
+            let was_told = |code| {
+                history.iter().any(|(id, entry)| {
+                    id.eq_ignore_ascii_case(&member.id) && entry.code.as_deref() == Some(code)
+                })
+            };
+            (member.excused, member.announced) = (was_told("grow-failed"), was_told("grown"));
         }
         let writes = sim.writes().into_iter().map(|write| {
             let act = self.terrain.read(&write);

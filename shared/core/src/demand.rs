@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::guest::MountReport;
 use crate::period::clock_text;
+use crate::step::Growth;
 use crate::{Gib, ResourceId};
 
 /// A disk-space alert, from any monitoring system.
@@ -94,6 +95,9 @@ pub struct Demand {
     /// The cloud refused to grow the disk online.
     pub needs_stop: bool,
     pub approval: Option<Approval>,
+    /// Its resize was sent by a job that ended without seeing it land.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unconfirmed: Option<Growth>,
 }
 
 impl Demand {
@@ -106,6 +110,7 @@ impl Demand {
             extended: false,
             needs_stop: false,
             approval: None,
+            unconfirmed: None,
         }
     }
 

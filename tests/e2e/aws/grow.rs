@@ -296,3 +296,33 @@ fn what_ebs_cannot_grow_is_refused_before_any_change() {
         .run(&["grow", &gpt, "--to", "2048", "--apply"])
         .exits(0);
 }
+
+#[test]
+fn a_resize_that_lands_after_its_job_ended_is_reported_and_reaches_the_filesystem() {
+    let (world, aws) = world();
+    let instance = aws.add_instance(Instance::new(100));
+    let (cloud, root) = (aws.clone(), aws.root(&instance));
+    aws.configure(|settings| settings.modifying = HOUR);
+    // As if a proxy had sent the request twice, and returned the second answer.
+    let copy = Fault::on("POST", "ModifyVolume").run(move || cloud.modify(&root, 150));
+    world.sim.inject(copy);
+    world.targets(json!([{"id": instance, "boot_disk": {"size_gib": 150, "max_gib": 200}}]));
+    world
+        .run(&["reconcile", "--apply"])
+        .exits(1)
+        .says("will not resize it yet");
+
+    world.sim.advance(2 * HOUR);
+    world
+        .run(&["reconcile", "--apply"])
+        .exits(0)
+        .says("disk grown: boot from 100 to 150 GiB");
+    assert_eq!(aws.filesystem(&instance, "/").size_gib, 150);
+    assert_eq!(
+        (
+            count(&world, "CreateSnapshot"),
+            count(&world, "ModifyVolume")
+        ),
+        (1, 1)
+    );
+}

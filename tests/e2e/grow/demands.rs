@@ -350,3 +350,25 @@ fn a_command_about_one_disk_neither_grows_nor_answers_for_another() {
         .exits(0);
     assert_eq!(world.writes(), ["resize", "attachDetachDataDisks"]);
 }
+
+#[test]
+fn a_late_copy_of_an_alert_does_not_grow_a_disk_that_a_person_has_grown() {
+    let web = Web::new(json!({"downtime": "approval"}));
+    let (world, azure) = (&web.world, &web.world.azure);
+    let (server, alert) = (world.serve(), events::disk_alert(&web.vm, "/"));
+    server.event(&alert);
+    world.entry("approval");
+    azure.set_power(&web.vm, Power::Deallocated);
+    azure.resize(&azure.os_disk(&web.vm), 140);
+    azure.set_power(&web.vm, Power::Running);
+    world.run(&["reconcile", "--apply"]).exits(0);
+
+    web.allow(json!({}));
+    server.event(&alert);
+    let second = world.nth_entry(2, "nothing-to-do");
+    assert_eq!(
+        second["message"],
+        "the alert predates the last work on boot"
+    );
+    assert_eq!(web.size_and_power(), (140, Power::Running));
+}

@@ -235,6 +235,10 @@ impl Job {
         if let Some(demand) = memory.demand_mut(topic) {
             knew_it_needs_stop = demand.needs_stop;
             demand.needs_stop |= self.ending == Some(Ending::NeedsStop);
+            // Even a refused resize may have had a copy that the cloud took.
+            if self.sent_resize {
+                demand.unconfirmed = Some(growth.clone());
+            }
             // Permission is for one stop, whatever came of it.
             if self.stopped {
                 demand.approval = None;
@@ -245,6 +249,10 @@ impl Job {
                     *allowed_downtime = None;
                 }
             }
+        }
+        if self.sent_resize && !memory.has_demand(topic) {
+            // It was cancelled, and late copies of its alert must not grow the disk a second time.
+            memory.add_attempt(self.attempt(growth, None, now));
         }
         let (reason, temporary) = match self.ending.as_ref()? {
             Ending::Failed { reason, temporary } => (reason.as_str(), *temporary),

@@ -34,6 +34,8 @@ pub struct Job {
     stray_stop: bool,
     resized: bool,
     sent_any: bool,
+    #[serde(default)]
+    sent_resize: bool,
     report: Option<MountReport>,
     /// Why the remaining steps were skipped.
     ending: Option<Ending>,
@@ -132,6 +134,7 @@ impl Job {
             stray_stop: false,
             resized: false,
             sent_any: false,
+            sent_resize: false,
             report: None,
             ending: None,
         }
@@ -206,6 +209,7 @@ impl Job {
     /// Must be stored before the step is sent.
     pub fn on_sending(&mut self) {
         self.sent_any = true;
+        self.sent_resize |= matches!(self.step(), Some(Step::Resize { .. }));
         self.enter(Phase::InDoubt);
     }
 

@@ -56,10 +56,14 @@ pub(super) fn decide(situation: &Situation, memory: &mut Memory, decision: &mut 
     let mut growing = BTreeSet::new();
     for mut demand in std::mem::take(&mut memory.demands) {
         let topic = demand.topic();
+        let remainder = plan::remainder(&demand, situation);
+        if remainder.is_some() {
+            memory.setbacks.remove(&topic);
+        }
         let keep = if decision.is_set_back(&topic, situation.terms, memory) {
-            demand.cause != Cause::Declared
+            demand.cause != Cause::Declared || demand.unconfirmed.is_some()
         } else {
-            match judge::judge(&mut demand, memory, situation) {
+            match remainder.map_or_else(|| judge::judge(&mut demand, memory, situation), Ok) {
                 // The first growth of a disk may well meet the other demands on it.
                 Ok(plan)
                     if plan
@@ -131,8 +135,13 @@ fn apply(
             end(decision, notice)
         }
         Err(Stop::Met(reason)) => {
-            if let (Some(alert), Some((disk, _)), Some(_)) =
-                (demand.alert(), &demand.size_then, demand.report())
+            // Late copies of the alert must not start over on a disk that somebody else has grown.
+            if let (Some(alert), Some((disk, size))) = (demand.alert(), &demand.size_then)
+                && (demand.report().is_some()
+                    || situation
+                        .disks
+                        .get(disk)
+                        .is_some_and(|now| now.size > *size))
             {
                 let answered = Some(alert.fired);
                 memory.add_attempt(Attempt {
@@ -186,9 +195,11 @@ fn declare(situation: &Situation, memory: &mut Memory, decision: &mut Decision) 
             _ => {}
         }
     }
-    memory
-        .demands
-        .retain(|demand| demand.cause != Cause::Declared || short.contains(&demand.subject));
+    memory.demands.retain(|demand| {
+        demand.cause != Cause::Declared
+            || short.contains(&demand.subject)
+            || plan::remainder(demand, situation).is_some()
+    });
     for subject in short {
         memory.add_demand(Demand::new(subject, Cause::Declared));
     }

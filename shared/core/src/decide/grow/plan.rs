@@ -49,12 +49,7 @@ pub fn growth(demand: &Demand, located: &Located, to: Gib, situation: &Situation
     });
     if is_up(instance.power) {
         steps.extend(stops.then_some(Step::Start));
-        if let Filesystem::Extend(mount) = &filesystem {
-            steps.push(Step::Extend {
-                os: instance.os,
-                mount: mount.clone(),
-            });
-        }
+        steps.extend(extension(&filesystem, instance));
     }
 
     let capabilities = situation.capabilities;
@@ -92,6 +87,41 @@ pub fn growth(demand: &Demand, located: &Located, to: Gib, situation: &Situation
         asked_by: demand.asked_by(),
         steps,
         growth: Some(growth),
+    }
+}
+
+/// The rest of a growth whose resize has landed after its job ended. Nothing is resized again.
+pub fn remainder(demand: &Demand, situation: &Situation) -> Option<Plan> {
+    let growth = demand.unconfirmed.as_ref().filter(|growth| {
+        let disk = situation.disks.get(&growth.disk);
+        disk.is_some_and(|disk| disk.size == growth.to)
+    })?;
+    let mut steps = vec![Step::Resize {
+        disk: growth.disk.clone(),
+        to: growth.to,
+    }];
+    if situation.instance.power == Power::Running {
+        steps.extend(extension(&growth.filesystem, situation.instance));
+    }
+    Some(Plan {
+        topic: demand.topic(),
+        asked_by: demand.asked_by(),
+        steps,
+        // It has happened, so the daily cap must not hold its report up.
+        growth: Some(Growth {
+            automatic: false,
+            ..growth.clone()
+        }),
+    })
+}
+
+fn extension(filesystem: &Filesystem, instance: &Instance) -> Option<Step> {
+    match filesystem {
+        Filesystem::Extend(mount) => Some(Step::Extend {
+            os: instance.os,
+            mount: mount.clone(),
+        }),
+        Filesystem::Manual(_) => None,
     }
 }
 
