@@ -10,8 +10,9 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use crate::cloud::Cloud;
 use crate::hazard::Sabotage;
-use crate::rig::{Cloud, MINUTE, Rig, on_virtual_time};
+use crate::rig::{MINUTE, Rig, on_virtual_time};
 
 /// Azure's buckets for one principal: reads in a burst, and per second after it.
 const READS: (f64, f64) = (250.0, 25.0);

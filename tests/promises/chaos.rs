@@ -2,6 +2,9 @@
 //!
 //! `SEEDS=10000` runs more of them; `SEED=17` replays one and prints its writes and history.
 
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use diskwarden_test_support::clouds::{Aws, Azure, Google, Ibm};
 
 use crate::hazard::Sabotage;
@@ -33,34 +36,48 @@ fn number(variable: &str) -> Option<u64> {
 #[test]
 fn the_promises_hold_for_every_seed() {
     if let Some(seed) = number("SEED") {
-        let (story, verdict) = run(seed, Sabotage::None);
-        println!("{}", story.join("\n"));
-        return verdict.unwrap();
+        let outcome = run(seed, Sabotage::None);
+        println!("{}", outcome.story.join("\n"));
+        return outcome.verdict.unwrap();
     }
-    let seeds = std::sync::Mutex::new(0..number("SEEDS").unwrap_or(SEEDS_IN_CI));
-    let broken = || {
-        let next = std::iter::from_fn(|| seeds.lock().unwrap().next());
-        let failures = next.filter_map(|seed| Some((seed, run(seed, Sabotage::None).1.err()?)));
-        let report = |(seed, error)| {
-            println!("SEED={seed} ({}): {error:.400}", terrain_of(seed).name());
-            seed
-        };
-        failures.map(report).collect::<Vec<_>>()
+    let seeds = Mutex::new(0..number("SEEDS").unwrap_or(SEEDS_IN_CI));
+    let (broken, demands, growths) = (
+        Mutex::new(Vec::new()),
+        AtomicUsize::new(0),
+        AtomicUsize::new(0),
+    );
+    let work = || {
+        for seed in std::iter::from_fn(|| seeds.lock().unwrap().next()) {
+            let outcome = run(seed, Sabotage::None);
+            demands.fetch_add(outcome.demands, Ordering::Relaxed);
+            growths.fetch_add(outcome.growths, Ordering::Relaxed);
+            if let Err(error) = outcome.verdict {
+                println!("SEED={seed} ({}): {error:.400}", terrain_of(seed).name());
+                broken.lock().unwrap().push(seed);
+            }
+        }
     };
-    let broken: Vec<_> = std::thread::scope(|scope| {
-        let cores = std::thread::available_parallelism().unwrap().get();
-        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(broken)).collect();
-        let results = threads.into_iter().map(|thread| thread.join().unwrap());
-        results.flatten().collect()
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(work);
+        }
     });
+    let (broken, demands, growths) = (
+        broken.into_inner().unwrap(),
+        demands.into_inner(),
+        growths.into_inner(),
+    );
+    println!("{growths} of {demands} demands ended in a growth");
     assert!(broken.is_empty(), "these seeds broke a promise: {broken:?}");
+    // The checker excuses a failure that was reported, so giving up every time would satisfy it.
+    assert!(growths * 4 >= demands * 3);
 }
 
 #[test]
 fn a_seed_replays_exactly() {
     for seed in 6..12 {
         let first = run(seed, Sabotage::None);
-        assert!(first.0.len() > 10);
+        assert!(first.story.len() > 10);
         assert_eq!(first, run(seed, Sabotage::None));
     }
 }
@@ -76,7 +93,7 @@ fn the_checker_fails_when_a_safeguard_is_removed() {
         assert_caught("Azure", sabotage, promise);
     }
     for cloud in ["Azure", "AWS", "Google", "IBM"] {
-        assert_caught(cloud, Sabotage::Forget("inbox"), "promise 3: the alert");
+        assert_caught(cloud, Sabotage::Forget("inbox"), "promise 3: the demand");
         assert_caught(cloud, Sabotage::Forget("claims"), "one owner");
     }
 }
@@ -84,7 +101,7 @@ fn the_checker_fails_when_a_safeguard_is_removed() {
 fn assert_caught(cloud: &str, sabotage: Sabotage, promise: &str) {
     let seeds = (0..).filter(|seed| terrain_of(*seed).name() == cloud);
     let caught = seeds.take(200).any(|seed| {
-        let (_, verdict) = run(seed, sabotage);
+        let verdict = run(seed, sabotage).verdict;
         verdict.is_err_and(|broken| broken.starts_with(promise))
     });
     assert!(caught, "{sabotage:?} went unnoticed on {cloud}");

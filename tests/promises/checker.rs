@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::terrain::{Act, Terrain, name};
 
-/// What each alerted disk must gain.
+/// What a disk must gain from its one demand.
 pub const STEP_GIB: u32 = 32;
 
 /// An instance of the group, and what the scenario did to it.
@@ -17,8 +17,8 @@ pub struct Member {
     pub boot_disk: String,
     pub born_gib: u32,
     pub starting: bool,
-    pub alerted: bool,
-    /// Its growth failed, and that was reported.
+    pub asked_to_grow: bool,
+    /// Its growth was cancelled, or it failed and that was reported.
     pub excused: bool,
     /// Its growth was reported, with what to change in Terraform.
     pub announced: bool,
@@ -121,9 +121,10 @@ impl Expectations {
 
     fn only_with_permission(&self, deeds: &[Deed]) -> Result<(), String> {
         for (write, act, member) in deeds {
-            require(member.alerted || matches!(act, Act::Attach { .. }), || {
-                format!("promise 2: nobody asked for {act:?}")
-            })?;
+            require(
+                member.asked_to_grow || matches!(act, Act::Attach { .. }),
+                || format!("promise 2: nobody asked for {act:?}"),
+            )?;
             let mut spans = self.no_downtime.iter();
             let forbidden = spans.any(|(from, until)| (*from..*until).contains(&write.time));
             // Deallocating an instance that is already stopped is no downtime.
@@ -173,10 +174,10 @@ impl Expectations {
             let again = matches!(act, Act::Resize { gib, .. } if *gib > member.born_gib + STEP_GIB);
             require(!again, || format!("grows once: {act:?}"))?;
         }
-        for member in self.living().filter(|member| member.alerted) {
+        for member in self.living().filter(|member| member.asked_to_grow) {
             let grew = self.terrain.size_gib(sim, &member.boot_disk) == member.born_gib + STEP_GIB;
             require(grew || member.excused, || {
-                format!("promise 3: the alert for {} was lost", member.id)
+                format!("promise 3: the demand for {} was lost", member.id)
             })?;
             require(member.announced || member.excused, || {
                 format!("{} grew unreported", member.id)

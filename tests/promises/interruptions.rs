@@ -8,8 +8,9 @@ use diskwarden_sim::Sim;
 use diskwarden_test_support::clouds::{self, Provider};
 use serde_json::json;
 
+use crate::cloud::Cloud;
 use crate::hazard::{Call, Fate, Sabotage};
-use crate::rig::{Cloud, LEASE, MINUTE, Rig, on_virtual_time};
+use crate::rig::{LEASE, MINUTE, Rig, on_virtual_time};
 
 #[derive(Clone, Copy, Debug)]
 enum Job {

@@ -7,6 +7,7 @@ mod bench;
 mod bench_binary;
 mod chaos;
 mod checker;
+mod cloud;
 mod hazard;
 mod interruptions;
 mod rig;

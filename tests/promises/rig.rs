@@ -5,22 +5,21 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use diskwarden_clouds::http::{Http, Reply, Request, Transport};
+use diskwarden_clouds::http::Http;
 use diskwarden_clouds::{Connector, Environment};
-use diskwarden_core::Period;
 use diskwarden_core::demand::{Alert, Cause, Subject};
-use diskwarden_core::job::{Failure, FailureKind};
+use diskwarden_core::{Gib, Period};
 use diskwarden_engine::queue::{Message, Queue, QueueError, Work};
 use diskwarden_engine::state::{Entry, Record, State};
 use diskwarden_engine::store::{Expect, MemoryStore, Store};
-use diskwarden_engine::{Engine, PolicySource, RecentReads, Surroundings};
-use diskwarden_sim::Sim;
+use diskwarden_engine::{Engine, Error, GrowRequest, PolicySource, RecentReads, Surroundings};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::hazard::{Call, HazardousStore, Hazards, Sabotage};
+use crate::cloud::{Cloud, Wire};
+use crate::hazard::{HazardousStore, Hazards, Sabotage};
 
 pub const LEASE: Period = Period::seconds(60);
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -38,90 +37,10 @@ pub fn on_virtual_time<T>(test: impl Future<Output = T>) -> T {
         .block_on(test)
 }
 
-type Watcher = Box<dyn FnMut(&Sim) + Send>;
-
-/// The simulator, with its clock tied to Tokio's.
-pub struct Cloud {
-    sim: Sim,
-    epoch: (Instant, Timestamp),
-    /// Runs after each write, which is when an instance can go down.
-    watcher: Mutex<Watcher>,
-}
-
-impl Cloud {
-    pub fn new() -> Arc<Self> {
-        let sim = Sim::start();
-        sim.freeze();
-        // A fixed date, so that a seed replays to the byte.
-        let epoch = (Instant::now(), "2090-01-02T00:00:00Z".parse().unwrap());
-        Arc::new(Self {
-            sim,
-            epoch,
-            watcher: Mutex::new(Box::new(|_| {})),
-        })
-    }
-
-    pub fn now(&self) -> Timestamp {
-        self.epoch.1 + self.epoch.0.elapsed()
-    }
-
-    pub fn sim(&self) -> &Sim {
-        self.sim
-            .advance(self.now().duration_since(self.sim.now()).unsigned_abs());
-        &self.sim
-    }
-
-    pub fn watch(&self, watcher: impl FnMut(&Sim) + Send + 'static) {
-        *self.watcher.lock().unwrap() = Box::new(watcher);
-    }
-
-    fn serve(&self, request: &Request) -> Reply {
-        let mut call = diskwarden_sim::Request::new(
-            request.method.as_str(),
-            &request.url[url::Position::BeforePath..],
-        );
-        call.headers = request
-            .headers
-            .iter()
-            .map(|(name, value)| (name.to_string(), value.to_str().unwrap().to_owned()))
-            .collect();
-        call.headers
-            .push(("host".into(), request.url.authority().into()));
-        call.body = request.body.to_vec();
-        let response = self.sim().call(&call);
-        if request.method != http::Method::GET {
-            (self.watcher.lock().unwrap())(&self.sim);
-        }
-        Reply {
-            status: response.status.try_into().unwrap(),
-            headers: response
-                .headers
-                .iter()
-                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
-                .collect(),
-            body: match response.body {
-                Value::Null => Default::default(),
-                Value::String(text) => text.into(),
-                json => json.to_string().into(),
-            },
-        }
-    }
-}
-
-struct Wire(Arc<Cloud>, Arc<Hazards>);
-
-#[async_trait]
-impl Transport for Wire {
-    async fn send(&self, request: Request) -> Result<Reply, Failure> {
-        let call = if request.method == http::Method::GET
-            || request.body.starts_with(b"Action=Describe")
-        {
-            Call::CloudRead
-        } else {
-            Call::CloudWrite
-        };
-        let reply = self.1.pass(call, || async { self.0.serve(&request) }).await;
-        reply.ok_or_else(|| Failure::new(FailureKind::Unknown, "an injected fault"))
+/// Tries again and again, as a sender does, until `attempt` succeeds within 30 seconds.
+async fn insist<F: Future<Output = bool>>(attempt: impl Fn() -> F) {
+    while timeout(Duration::from_secs(30), attempt()).await != Ok(true) {
+        sleep(Duration::from_secs(10)).await;
     }
 }
 
@@ -230,7 +149,7 @@ impl Rig {
             while let Some(message) = arrivals.recv().await {
                 let (turn, worker) = (turns.clone().acquire_owned().await, dispatcher.worker());
                 tokio::spawn(async move {
-                    let _ = tokio::time::timeout(FUNCTION_TIMEOUT, worker.perform(message)).await;
+                    let _ = timeout(FUNCTION_TIMEOUT, worker.perform(message)).await;
                     drop(turn);
                 });
             }
@@ -324,16 +243,23 @@ impl Rig {
             data_until: None,
             fires_once: false,
         };
-        while !matches!(
-            tokio::time::timeout(
-                Duration::from_secs(30),
-                self.worker().accept_alert(&alert, None)
-            )
-            .await,
-            Ok(Ok(()))
-        ) {
-            sleep(Duration::from_secs(10)).await;
-        }
+        insist(|| async { self.worker().accept_alert(&alert, None).await.is_ok() }).await;
+    }
+
+    /// `diskwarden grow --to`, repeated until it is stored or the instance is gone. The sweep takes it on.
+    pub async fn grow_to(&self, vm: &str, gib: u32) {
+        let request = GrowRequest {
+            disk: "boot".into(),
+            to: Some(Gib(gib)),
+            allow_downtime: false,
+            who: "an operator".into(),
+        };
+        let id = vm.parse().unwrap();
+        insist(|| async {
+            let answer = self.worker().request_growth(&id, &request).await;
+            matches!(answer, Ok(Ok(_)) | Err(Error::Request(_)))
+        })
+        .await;
     }
 
     /// Waits until nothing is stored or frozen, through a whole sweep, and `is_done` agrees.

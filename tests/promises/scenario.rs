@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::checker::{Expectations, Member, STEP_GIB};
+use crate::cloud::Cloud;
 use crate::hazard::{Call, Fate, Sabotage};
-use crate::rig::{Cloud, MINUTE, Rig};
+use crate::rig::{MINUTE, Rig};
 use crate::terrain::Terrain;
 
 /// In seconds.
@@ -19,8 +20,15 @@ const LONGEST_FREEZE: u64 = 200;
 const LATEST_ALERT: u64 = 600;
 const MOST_MEMBERS: usize = 5;
 
-/// What the cloud was asked and what the operators were told, and the checker's verdict.
-pub type Outcome = (Vec<String>, Result<(), String>);
+#[derive(Debug, PartialEq)]
+pub struct Outcome {
+    /// What the cloud was asked, and what the operators were told.
+    pub story: Vec<String>,
+    pub verdict: Result<(), String>,
+    /// Demands for growth on instances that still exist, and how many of those disks grew.
+    pub demands: usize,
+    pub growths: usize,
+}
 
 pub struct Scenario {
     terrain: &'static dyn Terrain,
@@ -148,8 +156,8 @@ impl Scenario {
             let ready = ready.map(|(index, _)| index).collect();
             (ready, expected.living().count())
         };
-        match (self.rng.u8(..19), self.rng.choice(ready)) {
-            (0..6, Some(member)) => self.raise_alert(member),
+        match (self.rng.u8(..20), self.rng.choice(ready)) {
+            (0..6, Some(member)) => self.ask_for_growth(member),
             (6 | 7, _) if living < MOST_MEMBERS => {
                 let delay = self.seconds(90);
                 self.scale_out(delay);
@@ -176,6 +184,7 @@ impl Scenario {
                 let code = self.rng.choice(["InternalError", "QuotaExceeded"]).unwrap();
                 sim.inject(write.fail_operation(code));
             }
+            (18, Some(member)) => self.cancel(member),
             _ => drop(tokio::spawn(rig.clone().alert(self.bystander.clone(), now))),
         }
     }
@@ -199,25 +208,39 @@ impl Scenario {
         });
     }
 
-    /// One burst per instance, whose alerts arrive late, twice and out of order.
-    fn raise_alert(&mut self, member: usize) {
-        let vm = {
+    /// One demand per instance, as alerts or as a command, which comes late, twice and out of order.
+    fn ask_for_growth(&mut self, member: usize) {
+        let (vm, to) = {
             let member = &mut self.expected().members[member];
-            if member.alerted || (member.stopped && !self.terrain.grows_while_stopped()) {
+            if member.asked_to_grow || (member.stopped && !self.terrain.grows_while_stopped()) {
                 return;
             }
-            member.alerted = true;
-            member.id.clone()
+            member.asked_to_grow = true;
+            (member.id.clone(), member.born_gib + STEP_GIB)
         };
-        let now = self.rig.cloud.now();
+        let (now, by_command) = (self.rig.cloud.now(), self.rng.u8(..4) == 0);
         let mut copies = vec![(Duration::ZERO, now), (self.seconds(LATEST_ALERT), now)];
         copies.extend([(); 2].map(|()| (self.seconds(LATEST_ALERT), now - self.seconds(60))));
         for (delay, fired) in copies {
-            let delivery = self.rig.clone().alert(vm.clone(), fired);
+            let (rig, vm) = (self.rig.clone(), vm.clone());
             tokio::spawn(async move {
                 sleep(delay).await;
-                delivery.await;
+                if by_command {
+                    rig.grow_to(&vm, to).await
+                } else {
+                    rig.alert(vm, fired).await
+                }
             });
+        }
+    }
+
+    /// The disk may still grow, once, and its instance must run in the end.
+    fn cancel(&self, member: usize) {
+        let member = &mut self.expected().members[member];
+        if member.asked_to_grow {
+            member.excused = true;
+            let (worker, id) = (self.rig.worker(), member.id.parse().unwrap());
+            tokio::spawn(async move { worker.cancel(&id, "an operator").await });
         }
     }
 
@@ -227,7 +250,7 @@ impl Scenario {
         if !terrain.is_steady(sim, &member.id) {
             return;
         }
-        if self.rng.bool() && !member.alerted {
+        if self.rng.bool() && !member.asked_to_grow {
             terrain.stop(sim, &member.id, &mut self.rng);
             member.stopped = true;
         } else if member.foreign.is_none() {
@@ -285,7 +308,8 @@ impl Scenario {
                     id.eq_ignore_ascii_case(&member.id) && entry.code.as_deref() == Some(code)
                 })
             };
-            (member.excused, member.announced) = (was_told("grow-failed"), was_told("grown"));
+            member.excused |= was_told("grow-failed");
+            member.announced = was_told("grown");
         }
         let writes = sim.writes().into_iter().map(|write| {
             let act = self.terrain.read(&write);
@@ -293,7 +317,15 @@ impl Scenario {
         });
         let told = history.iter();
         let told = told.map(|(id, entry)| format!("{} {id}: {}", entry.at, entry.message));
-        let verdict = self.expected().check(sim).and(settled);
-        (writes.chain(told).collect(), verdict)
+        let expected = self.expected();
+        let demands = || expected.living().filter(|member| member.asked_to_grow);
+        let grew =
+            |member: &&Member| self.terrain.size_gib(sim, &member.boot_disk) > member.born_gib;
+        Outcome {
+            story: writes.chain(told).collect(),
+            verdict: expected.check(sim).and(settled),
+            demands: demands().count(),
+            growths: demands().filter(grew).count(),
+        }
     }
 }
