@@ -4,6 +4,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use diskwarden_sim::Logged;
 use diskwarden_sim::azure::{Azure, Disk, ScaleSet};
 use diskwarden_test_support::{
     Answer, Process, Server, World, events, http, repo, tool, wait_until,
@@ -68,11 +69,33 @@ fn with_labelled_boot_disks(azure: &Azure, group: usize) -> Value {
 }
 
 struct Sweep {
+    seconds: f64,
     cpu_seconds: f64,
     peak_mib: f64,
+    requests: Vec<Logged>,
 }
 
-fn sweep(groups: usize, target: fn(&Azure, usize) -> Value) -> Sweep {
+/// The first sweep of a new server, with Azure's quota full.
+fn sweep(world: &World, groups: usize) -> Sweep {
+    world.sim.advance(Duration::from_secs(60));
+    world.sim.clear_requests();
+    let (mut command, start) = (world.command(), Instant::now());
+    command.args(["serve", "--listen", "127.0.0.1:0"]);
+    let server = Server::start(command.env("DISKWARDEN_LOG", "debug"));
+    wait_until("the sweep", || {
+        server.logs().matches("surveyed").count() == groups
+    });
+    assert!(world.writes().is_empty());
+    Sweep {
+        seconds: start.elapsed().as_secs_f64(),
+        cpu_seconds: cpu_seconds(&server.process),
+        peak_mib: status_kib(&server.process, "VmHWM:") / 1024.0,
+        requests: world.sim.requests(),
+    }
+}
+
+/// The median of five sweeps, by CPU time.
+fn measure_sweeps(groups: usize, target: fn(&Azure, usize) -> Value) -> Sweep {
     let world = World::new();
     world.targets(
         (0..groups)
@@ -83,35 +106,29 @@ fn sweep(groups: usize, target: fn(&Azure, usize) -> Value) -> Sweep {
     world.azure.configure(|settings| settings.throttle = false);
     world.run(&["reconcile", "--apply"]).exits(0);
     world.azure.configure(|settings| settings.throttle = true);
-    world.sim.clear_requests();
 
-    let (mut command, start) = (world.command(), Instant::now());
-    command.args(["serve", "--listen", "127.0.0.1:0"]);
-    let server = Server::start(command.env("DISKWARDEN_LOG", "debug"));
-    wait_until("the sweep", || {
-        server.logs().matches("surveyed").count() == groups
-    });
-    let (seconds, requests) = (start.elapsed().as_secs_f64(), world.sim.requests());
-    let sweep = Sweep {
-        cpu_seconds: cpu_seconds(&server.process),
-        peak_mib: status_kib(&server.process, "VmHWM:") / 1024.0,
-    };
+    let mut sweeps = [(); 5].map(|()| sweep(&world, groups));
+    let throttled: usize = sweeps.iter().map(|sweep| throttled(&sweep.requests)).sum();
+    sweeps.sort_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds));
+    let [_, _, median, ..] = sweeps;
     println!(
-        "  {} instances: {seconds:.2} s, {:.2} s CPU, {:.0} MiB, {} requests, {} throttled",
+        "  {} instances: {:.2} s, {:.2} s CPU, {:.0} MiB, {} requests, {throttled} throttled",
         groups * 100,
-        sweep.cpu_seconds,
-        sweep.peak_mib,
-        requests.len(),
-        throttled(&requests)
+        median.seconds,
+        median.cpu_seconds,
+        median.peak_mib,
+        median.requests.len(),
     );
-    assert!(world.writes().is_empty());
-    assert!(requests.len() <= groups * 4, "reads must follow pages");
-    goal("within Azure's throttles", throttled(&requests) == 0);
+    assert!(
+        median.requests.len() <= groups * 4,
+        "reads must follow pages"
+    );
+    goal("within Azure's throttles", throttled == 0);
     goal(
         "all of it in a tenth of one function timeout",
-        seconds < 60.0,
+        median.seconds < 60.0,
     );
-    sweep
+    median
 }
 
 #[test]
@@ -122,7 +139,7 @@ fn sweep_of_a_converged_fleet() {
         ("labelled boot disks", with_labelled_boot_disks),
     ] {
         println!("sweep with {layout}:");
-        let (small, large) = (sweep(10, target), sweep(100, target));
+        let (small, large) = (measure_sweeps(10, target), measure_sweeps(100, target));
         let (time, memory) = (
             large.cpu_seconds / small.cpu_seconds,
             large.peak_mib / small.peak_mib,

@@ -10,6 +10,7 @@ mod checker;
 mod cloud;
 mod hazard;
 mod interruptions;
+mod quota;
 mod rig;
 mod scenario;
 mod terrain;

@@ -1,6 +1,5 @@
 //! The one HTTP layer. It repeats reads, never repeats a write, and never follows a redirect.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -11,16 +10,16 @@ use diskwarden_engine::chain;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use serde_json::Value;
-use tokio::sync::Mutex;
-use tokio::time::Instant;
 use url::Url;
+
+use crate::pace::Paces;
 
 /// Under the default lease, so that a write is over before another worker may take its job.
 const TIMEOUT: Duration = Duration::from_secs(30);
 const READ_TRIES: u32 = 4;
 /// A longer wait is handed back to the caller, which can free its worker.
 const LONGEST_INLINE_WAIT: Duration = Duration::from_secs(5);
-/// Ten reads a second for each process, where Azure refills 25 for all of them.
+/// After a throttle: ten reads a second for each process, where Azure refills 25 for all of them.
 const PACE: Duration = Duration::from_millis(100);
 const PACED_FOR: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -171,13 +170,7 @@ impl Repeat {
 pub struct Http {
     transport: Arc<dyn Transport>,
     judge: fn(&Reply) -> FailureKind,
-    /// By host, for as long as it is throttling us.
-    paces: Arc<Mutex<BTreeMap<String, Pace>>>,
-}
-
-struct Pace {
-    next_turn: Instant,
-    until: Instant,
+    pub(crate) paces: Paces,
 }
 
 impl Http {
@@ -185,7 +178,7 @@ impl Http {
         Self {
             transport,
             judge: Reply::failure_kind,
-            paces: Arc::default(),
+            paces: Paces::default(),
         }
     }
 
@@ -208,19 +201,10 @@ impl Http {
 
     /// Sends a request exactly once.
     pub async fn once(&self, request: Request) -> Result<Reply, Failure> {
-        let host = request.url.authority().to_owned();
+        let url = request.url.clone();
         let reply = self.transport.send(request).await?;
         if let Some(FailureKind::Throttled(_)) = self.failure_kind(&reply) {
-            let now = Instant::now();
-            self.paces
-                .lock()
-                .await
-                .entry(host)
-                .or_insert(Pace {
-                    next_turn: now,
-                    until: now,
-                })
-                .until = now + PACED_FOR;
+            self.paces.slow_down(&url, PACE, PACED_FOR).await;
             tracing::warn!(
                 throttled = true,
                 retry_after_seconds = reply.retry_after().map(|wait| wait.as_secs()),
@@ -233,7 +217,7 @@ impl Http {
     /// Sends a request that is safe to repeat, riding out short faults and throttles.
     pub async fn repeatable(&self, request: Request) -> Result<Reply, Failure> {
         for attempt in 1..READ_TRIES {
-            self.wait_for_turn(&request.url).await;
+            self.paces.wait_for_turn(&request.url).await;
             let result = self.once(request.clone()).await;
             let pause = Duration::from_millis(100 << attempt);
             let wait = match &result {
@@ -250,22 +234,8 @@ impl Http {
             }
             tokio::time::sleep(wait).await;
         }
-        self.wait_for_turn(&request.url).await;
+        self.paces.wait_for_turn(&request.url).await;
         self.once(request).await
-    }
-
-    /// After a throttle, reads go one after another, so that hundreds of visits do not all knock at once.
-    async fn wait_for_turn(&self, url: &Url) {
-        let (mut paces, now) = (self.paces.lock().await, Instant::now());
-        if let Some(pace) = paces
-            .get_mut(url.authority())
-            .filter(|pace| now < pace.until)
-        {
-            let turn = pace.next_turn.clamp(now, now + LONGEST_INLINE_WAIT);
-            pace.next_turn = turn + PACE;
-            drop(paces);
-            tokio::time::sleep_until(turn).await;
-        }
     }
 }
 

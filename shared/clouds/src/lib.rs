@@ -11,6 +11,7 @@ pub mod http;
 pub mod ibm;
 pub mod json;
 mod names;
+mod pace;
 mod stored;
 mod token;
 mod webhook;

@@ -32,6 +32,11 @@ pub trait Cloud: Send + Sync {
 
     async fn disks(&self, ids: &[ResourceId]) -> Result<Vec<Disk>, Failure>;
 
+    /// Like [`Cloud::disks`], but it may be as old as the present sweep. Nothing is written on its word.
+    async fn recent_disks(&self, ids: &[ResourceId]) -> Result<Vec<Disk>, Failure> {
+        self.disks(ids).await
+    }
+
     /// How many data disks the instance's machine type takes, if the cloud will say.
     async fn disk_limit(&self, instance: &Instance) -> Option<u32>;
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use diskwarden_core::job::{Failure, FailureKind};
 use diskwarden_core::{ResourceId, ResourceKind};
@@ -18,6 +19,10 @@ pub const PUBLIC_ORIGIN: &str = "https://management.azure.com";
 const COMPUTE_VERSION: &str = "2025-04-01";
 const DISK_VERSION: &str = "2025-01-02";
 const SKU_VERSION: &str = "2021-07-01";
+/// Azure gives back one read in this time, to a quota that all our processes share.
+const READ_REFILL: Duration = Duration::from_millis(40);
+/// Of a burst of 250, so many are kept for the reads that other workers have under way.
+const READS_IN_RESERVE: u32 = 100;
 /// What a query value escapes.
 pub(super) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -114,9 +119,15 @@ impl Arm {
                 "a reply links to {named}, and tokens are sent only to {own}"
             )));
         }
-        self.credential
-            .send(&self.http, &self.audience, request)
-            .await
+        let sent = self.credential.send(&self.http, &self.audience, request);
+        let reply = sent.await?;
+        if let Some(gap) = gap_between_reads(&reply) {
+            self.http
+                .paces
+                .slow_down(&self.origin, gap, gap + READ_REFILL * READS_IN_RESERVE)
+                .await;
+        }
+        Ok(reply)
     }
 
     /// `None` if the resource does not exist.
@@ -203,4 +214,18 @@ impl Arm {
         }
         Ok(all)
     }
+}
+
+/// The emptier the reserve, the slower each process reads, until together they match the refill.
+fn gap_between_reads(reply: &Reply) -> Option<Duration> {
+    let left: u32 = ["subscription", "subscription-global"]
+        .iter()
+        .filter_map(|scope| {
+            reply
+                .header(&format!("x-ms-ratelimit-remaining-{scope}-reads"))?
+                .parse()
+                .ok()
+        })
+        .min()?;
+    (left < READS_IN_RESERVE).then(|| READ_REFILL * READS_IN_RESERVE / left.max(10))
 }

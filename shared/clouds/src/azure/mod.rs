@@ -4,6 +4,7 @@ mod arm;
 mod checkup;
 mod credential;
 mod disk_rules;
+mod disks;
 mod errors;
 pub(crate) mod events;
 mod read;
@@ -30,9 +31,11 @@ pub use credential::Credential;
 use crate::http::Http;
 use crate::{Environment, SetupError};
 use arm::Arm;
+use disks::{Age, Listings};
 
 pub struct Azure {
     arm: Arm,
+    listings: Listings,
     /// Data disk limits by subscription and region.
     sizes: Mutex<BTreeMap<(String, String), read::SizeLimits>>,
 }
@@ -46,6 +49,7 @@ impl Azure {
         let origin = environment.origin("DISKWARDEN_AZURE_ENDPOINT", arm::PUBLIC_ORIGIN)?;
         Ok(Self {
             arm: Arm::new(origin, credential, http),
+            listings: Listings::default(),
             sizes: Mutex::default(),
         })
     }
@@ -105,7 +109,11 @@ impl Cloud for Azure {
     }
 
     async fn disks(&self, ids: &[ResourceId]) -> Result<Vec<Disk>, Failure> {
-        self.read_disks(ids).await
+        self.read_disks(ids, Age::Fresh).await
+    }
+
+    async fn recent_disks(&self, ids: &[ResourceId]) -> Result<Vec<Disk>, Failure> {
+        self.read_disks(ids, Age::Recent).await
     }
 
     async fn disk_limit(&self, instance: &Instance) -> Option<u32> {

@@ -1,22 +1,18 @@
 //! Reads that take more than one request.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use diskwarden_core::ResourceId;
-use diskwarden_core::inventory::{AttachmentState, Disk, Group, Instance, Membership};
-use diskwarden_core::job::{Failure, FailureKind};
-use futures::{StreamExt, TryStreamExt};
+use diskwarden_core::inventory::{AttachmentState, Group, Instance, Membership};
+use diskwarden_core::job::Failure;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::disks::Age;
 use super::{Azure, resource_group, wire};
 use crate::json::Lenient;
 
 pub const INSTANCE_VIEW: (&str, &str) = ("$expand", "instanceView");
-/// A page of a list is worth asking for in place of this many single reads.
-const READS_PER_PAGE: usize = 8;
-const PARALLEL_READS: usize = 8;
 
 /// Data disk limits by lower-case VM size, and when to ask again.
 pub struct SizeLimits(BTreeMap<String, u32>, Instant);
@@ -49,7 +45,7 @@ impl Azure {
             .filter(|attachment| attachment.state == AttachmentState::Failed)
             .filter_map(|attachment| attachment.disk.clone())
             .collect();
-        let disks = self.read_disks(&doubted).await?;
+        let disks = self.read_disks(&doubted, Age::Fresh).await?;
         for instance in &mut instances {
             let lacking: Vec<_> = disks
                 .iter()
@@ -73,71 +69,6 @@ impl Azure {
             }
         }
         Ok(instances)
-    }
-
-    pub(super) async fn read_disks(&self, ids: &[ResourceId]) -> Result<Vec<Disk>, Failure> {
-        let mut by_group: BTreeMap<String, BTreeSet<ResourceId>> = BTreeMap::new();
-        for id in ids {
-            by_group
-                .entry(resource_group(id).to_lowercase())
-                .or_default()
-                .insert(id.clone());
-        }
-        let mut disks = Vec::new();
-        for mut wanted in by_group.into_values() {
-            match self.list_some_disks(&mut wanted, &mut disks).await {
-                // A role on single disks cannot list their resource group.
-                Err(failure) if failure.kind != FailureKind::Permanent => return Err(failure),
-                _ => {}
-            }
-            let reads: Vec<_> = wanted
-                .iter()
-                .map(|id| self.arm.get(self.arm.resource(id, &[])))
-                .collect();
-            let found: Vec<_> = futures::stream::iter(reads)
-                .buffered(PARALLEL_READS)
-                .try_collect()
-                .await?;
-            disks.extend(
-                found
-                    .iter()
-                    .flatten()
-                    .map(wire::disk)
-                    .collect::<Result<Vec<_>, _>>()?,
-            );
-        }
-        Ok(disks)
-    }
-
-    /// Moves disks from `wanted` to `disks`, for as long as pages are cheaper than single reads.
-    async fn list_some_disks(
-        &self,
-        wanted: &mut BTreeSet<ResourceId>,
-        disks: &mut Vec<Disk>,
-    ) -> Result<(), Failure> {
-        let mut next = wanted
-            .first()
-            .map(|id| self.arm.collection(&resource_group(id), "disks", &[]));
-        for _ in 0..wanted.len() / READS_PER_PAGE {
-            let Some(url) = next.take().filter(|_| !wanted.is_empty()) else {
-                break;
-            };
-            let Some(page) = self.arm.page(url).await? else {
-                break;
-            };
-            for item in page
-                .items
-                .iter()
-                .filter(|item| item.parsed("id").is_some_and(|id| wanted.contains(&id)))
-                .collect::<Vec<_>>()
-            {
-                let disk = wire::disk(item)?;
-                wanted.remove(&disk.id);
-                disks.push(disk);
-            }
-            next = page.next;
-        }
-        Ok(())
     }
 
     /// Without the right to list sizes there is no limit to check, and Azure refuses the attach instead.

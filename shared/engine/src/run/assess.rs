@@ -1,6 +1,6 @@
 //! Runs the deciders over many instances, sharing the reads among them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use diskwarden_core::ResourceId;
 use diskwarden_core::decide::{self, Claim, Load, Situation, Terms};
@@ -41,6 +41,10 @@ impl<'a> Candidate<'a> {
             record: None,
             memory: Memory::default(),
         }
+    }
+
+    fn disks_to_read(&self) -> Vec<ResourceId> {
+        decide::disks_to_read(&self.target.rules, self.instance, &self.memory)
     }
 }
 
@@ -101,8 +105,17 @@ impl Engine {
         purpose: Purpose<'_>,
     ) -> Result<Vec<Finding>, Error> {
         let mut disks = Disks::new();
-        self.read_disks(disks_wanted(&candidates).0, &mut disks)
-            .await?;
+        if let (Purpose::Sweep, Some(first)) = (purpose, candidates.first()) {
+            let attached: BTreeSet<_> = candidates
+                .iter()
+                .flat_map(Candidate::disks_to_read)
+                .collect();
+            let recent = self
+                .cloud(&first.instance.id)?
+                .recent_disks(&Vec::from_iter(attached))
+                .await?;
+            disks.extend(recent.into_iter().map(|disk| (disk.id.clone(), disk)));
+        }
         let recalls: Vec<_> = candidates
             .iter_mut()
             .map(|candidate| self.recall(candidate, &disks, purpose))
@@ -213,7 +226,10 @@ impl Engine {
 
 /// Every disk that deciding will need, and those among them that come from pools.
 fn disks_wanted(candidates: &[Candidate]) -> (Vec<ResourceId>, Vec<ResourceId>) {
-    let mut wanted = Vec::new();
+    let mut wanted: Vec<_> = candidates
+        .iter()
+        .flat_map(Candidate::disks_to_read)
+        .collect();
     let mut sources = BTreeMap::new();
     for Candidate {
         instance,
@@ -222,7 +238,6 @@ fn disks_wanted(candidates: &[Candidate]) -> (Vec<ResourceId>, Vec<ResourceId>) 
         ..
     } in candidates
     {
-        wanted.extend(decide::disks_to_read(&target.rules, instance, memory));
         for declared in decide::missing_disks(&target.rules, instance, memory) {
             sources.insert((&target.chooser, &declared.name), &declared.source);
         }
