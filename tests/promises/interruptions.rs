@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use diskwarden_engine::state::State;
 use diskwarden_sim::Sim;
-use diskwarden_test_support::clouds::{self, Provider};
+use diskwarden_test_support::clouds;
 use serde_json::json;
 
 use crate::cloud::Cloud;
 use crate::hazard::{Call, Fate, Sabotage};
 use crate::rig::{LEASE, MINUTE, Rig, on_virtual_time};
+use crate::terrain::Terrain;
 
 #[derive(Clone, Copy, Debug)]
 enum Job {
@@ -21,13 +22,13 @@ enum Job {
 type Goal = Box<dyn Fn(&Sim) -> bool>;
 
 /// Sets the job off. Returns what must hold in the end.
-async fn begin(job: Job, provider: &'static dyn Provider, rig: &Arc<Rig>) -> Goal {
+async fn begin(job: Job, terrain: &'static dyn Terrain, rig: &Arc<Rig>) -> Goal {
     let sim = rig.cloud.sim();
     match job {
         Job::Attach => {
-            let group = provider.add_group(sim, "db");
-            let pool = ["a", "b"].map(|name| provider.add_disk(sim, name, 100));
-            let shared = provider.add_shared_disk(sim, "quorum");
+            let group = terrain.add_group(sim, "db");
+            let pool = ["a", "b"].map(|name| terrain.add_disk(sim, name, 100));
+            let shared = terrain.add_shared_disk(sim, "quorum");
             let first = shared
                 .iter()
                 .map(|disk| json!({"name": "quorum", "lun": 0, "shared": disk}));
@@ -36,20 +37,26 @@ async fn begin(job: Job, provider: &'static dyn Provider, rig: &Arc<Rig>) -> Goa
                 .collect();
             rig.set_policy(&json!([{"id": group, "mode": "act", "disks": disks}]))
                 .await;
-            let instance = provider.scale_out(sim, &group, 1).remove(0);
+            let instance = terrain.scale_out(sim, &group, 1).remove(0);
             rig.scaled(&group).await;
             let expected: Vec<_> = shared.into_iter().chain([pool[0].clone()]).collect();
-            Box::new(move |sim| provider.attached(sim, &instance) == expected)
+            Box::new(move |sim| terrain.attached(sim, &instance) == expected)
         }
         Job::Grow => {
-            let vm = provider.add_vm(sim, "web", 128);
-            let boot = json!({"max_gib": 250, "downtime": "allowed", "cooldown": "0s", "filesystem": false});
+            let vm = terrain.add_vm(sim, "web", 128);
+            let boot = json!({"max_gib": 250, "downtime": "allowed", "cooldown": "0s"});
             rig.set_policy(&json!([{"id": vm, "mode": "act", "boot_disk": boot}]))
                 .await;
             tokio::spawn(rig.clone().alert(vm.clone(), rig.cloud.now()));
             Box::new(move |sim| {
-                let snapshot_came_first = provider.snapshot_sizes(sim).contains(&128);
-                provider.boot_gib(sim, &vm) == 160 && provider.runs(sim, &vm) && snapshot_came_first
+                let snapshot_came_first = terrain.snapshot_sizes(sim).contains(&128);
+                let extended = terrain
+                    .root_filesystem_gib(sim, &vm)
+                    .is_none_or(|gib| gib == 160);
+                terrain.boot_gib(sim, &vm) == 160
+                    && terrain.runs(sim, &vm)
+                    && snapshot_came_first
+                    && extended
             })
         }
     }
@@ -58,12 +65,12 @@ async fn begin(job: Job, provider: &'static dyn Provider, rig: &Arc<Rig>) -> Goa
 /// Returns how many points there were at which to interrupt.
 fn run(
     job: Job,
-    provider: &'static dyn Provider,
+    terrain: &'static dyn Terrain,
     fault: Option<(usize, Fate)>,
 ) -> Result<usize, String> {
     on_virtual_time(async {
         let cloud = Cloud::new();
-        let rig = Rig::new(&cloud, provider.env(cloud.sim()), &[0, 0], Sabotage::None);
+        let rig = Rig::new(&cloud, terrain.env(cloud.sim()), &[0, 0], Sabotage::None);
         let points = Arc::new(AtomicUsize::new(0));
         let counted = points.clone();
         rig.hazards.set(move |call| {
@@ -72,7 +79,7 @@ fn run(
                 .filter(|(at, _)| point == Some(*at))
                 .map_or(Fate::Pass, |(_, fate)| fate)
         });
-        let is_met = begin(job, provider, &rig).await;
+        let is_met = begin(job, terrain, &rig).await;
         rig.start_timer();
         tokio::time::sleep(MINUTE / 10 * 9).await;
         let before_any_sweep = points.load(Ordering::Relaxed);
@@ -87,27 +94,19 @@ fn run(
         {
             return Err("a refusal or failure is still reported".into());
         }
-        let destroys = |write: &&diskwarden_sim::Logged| {
-            write.method == "DELETE"
-                || ["detachdisk", "detachvolume", "delete", "terminate"]
-                    .iter()
-                    .any(|word| {
-                        write
-                            .path
-                            .to_lowercase()
-                            .rsplit('/')
-                            .next()
-                            .is_some_and(|last| last.starts_with(word))
-                    })
-        };
-        match cloud.sim().writes().iter().find(destroys) {
+        match cloud
+            .sim()
+            .writes()
+            .iter()
+            .find(|write| terrain.read(write).is_none())
+        {
             Some(write) => Err(format!("it sent {write}")),
             None => Ok(before_any_sweep),
         }
     })
 }
 
-fn survives_every_interruption(provider: &'static dyn Provider) {
+fn survives_every_interruption(terrain: &'static dyn Terrain) {
     let past_the_lease = LEASE.duration() * 3;
     let fates = [
         Fate::Fail,
@@ -119,18 +118,18 @@ fn survives_every_interruption(provider: &'static dyn Provider) {
     ];
     let mut broken = Vec::new();
     for job in [Job::Attach, Job::Grow] {
-        let points = run(job, provider, None).unwrap();
+        let points = run(job, terrain, None).unwrap();
         assert!(points > 10);
         for fault in (0..points).flat_map(|point| fates.map(|fate| (point, fate))) {
             broken.extend(
-                run(job, provider, Some(fault))
+                run(job, terrain, Some(fault))
                     .err()
                     .map(|error| format!("{job:?} {fault:?}: {error:.300}")),
             );
         }
         println!(
             "{} {job:?}: {points} points, {} runs",
-            provider.name(),
+            terrain.name(),
             points * fates.len()
         );
     }

@@ -40,6 +40,10 @@ impl Terrain for Aws {
         sim.aws().attach(vm, "/dev/sdz", disk);
     }
 
+    fn root_filesystem_gib(&self, sim: &Sim, vm: &str) -> Option<u32> {
+        Some(sim.aws().filesystem(vm, "/").size_gib)
+    }
+
     fn throttle(&self) -> (u16, &'static str) {
         (503, "RequestLimitExceeded")
     }

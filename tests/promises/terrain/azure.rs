@@ -68,6 +68,10 @@ impl Terrain for Azure {
             .collect()
     }
 
+    fn root_filesystem_gib(&self, sim: &Sim, vm: &str) -> Option<u32> {
+        Some(sim.azure().filesystem(vm, "/").size_gib)
+    }
+
     fn throttle(&self) -> (u16, &'static str) {
         (429, "TooManyRequests")
     }

@@ -1,4 +1,4 @@
-//! What a seeded run needs of each cloud, beyond a [`Provider`].
+//! What these tests need of each cloud, beyond a [`Provider`].
 
 mod aws;
 mod azure;
@@ -59,6 +59,11 @@ pub trait Terrain: Provider {
         let mut disks = self.attached(sim, vm);
         disks.retain(|disk| Some(disk) != foreign);
         disks.into_iter().enumerate().collect()
+    }
+
+    /// `None` on a cloud that runs nothing in the guest.
+    fn root_filesystem_gib(&self, _sim: &Sim, _vm: &str) -> Option<u32> {
+        None
     }
 
     /// The status and code of a throttled request.
