@@ -1,7 +1,9 @@
 //! An acknowledged event is stored.
 
+use std::sync::Mutex;
+
 use diskwarden_sim::azure::Power;
-use diskwarden_test_support::{Azurite, World, events, wait_until};
+use diskwarden_test_support::{Azurite, SECRET, Server, World, events, wait_until};
 use serde_json::json;
 
 use crate::grow::Web;
@@ -46,15 +48,32 @@ fn servers_that_are_killed_under_load_lose_no_acknowledged_alert() {
         .add_scale_set(diskwarden_sim::azure::ScaleSet::flexible("db").instances(12));
     world.targets(json!([{"id": set, "max_down": 12, "boot_disk": crate::grow::rules(json!({"cooldown": "0s"}))}]));
     let vms = world.azure.instances(&set);
-    let mut servers = [(); 3].map(|()| world.serve_without_waiting());
-    for (number, vm) in vms.iter().enumerate() {
-        let server = &mut servers[number % 3];
-        server.event(&events::disk_alert(vm, "/"));
-        // Right after its acknowledgement, and in the middle of the earlier alerts' work.
-        server.process.signal("KILL");
-        *server = world.serve_without_waiting();
-        std::thread::sleep(std::time::Duration::from_millis(300));
-    }
+    let servers = [(); 3].map(|()| Mutex::new(world.serve_without_waiting()));
+    let deliver = |vm: &String, server: &Mutex<Server>| {
+        let alert = events::disk_alert(vm, "/").to_string();
+        wait_until("an acknowledgement", || {
+            let request = server.lock().unwrap().post("/api/events");
+            let answer = request.bearer_auth(SECRET).body(alert.clone()).send();
+            answer.is_ok_and(|answer| answer.status() == 202)
+        });
+    };
+    // Two senders share each server and kill it right after every acknowledgement: in the middle
+    // of the other's request, and of the earlier alerts' work.
+    std::thread::scope(|scope| {
+        for (share, server) in vms.chunks(2).zip(servers.iter().cycle()) {
+            let world = &world;
+            scope.spawn(move || {
+                for vm in share {
+                    deliver(vm, server);
+                    let mut server = server.lock().unwrap();
+                    server.process.signal("KILL");
+                    *server = world.serve_without_waiting();
+                    drop(server);
+                    std::thread::sleep(std::time::Duration::from_millis(900));
+                }
+            });
+        }
+    });
     wait_until("every growth to end", || {
         world
             .history()
