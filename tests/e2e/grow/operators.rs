@@ -224,3 +224,23 @@ fn only_our_own_snapshots_are_deleted_and_only_after_their_retention() {
     assert!(left.contains(&None) && left.contains(&Some("long-os".to_owned())));
     world.run(&["history"]).says("delete the expired snapshot");
 }
+
+#[test]
+fn a_locked_snapshot_is_not_tried_at_every_sweep() {
+    let web = Web::of(
+        Vm::new("web").power(Power::Deallocated),
+        json!({"snapshot": "1s"}),
+    );
+    let world = &web.world;
+    let lock = Fault::on("DELETE", "/snapshots/").answer(409, "ScopeLocked");
+    let lock = world.sim.inject(lock.always());
+    web.grow(&[]).exits(0);
+    let sweep = || world.run(&["reconcile", "--apply"]).exits(0);
+    wait_until("the first try", || {
+        sweep();
+        lock.hits() > 0
+    });
+    sweep();
+    assert_eq!(lock.hits(), 1);
+    assert!(world.state_text().contains("keep_until"));
+}

@@ -2,6 +2,7 @@
 
 use diskwarden_core::grown::GrownDisk;
 use diskwarden_core::inventory::tag_of;
+use diskwarden_core::job::FailureKind;
 use diskwarden_core::policy::{Mode, Policy};
 use diskwarden_core::{Period, ResourceId, ResourceKind};
 use jiff::Timestamp;
@@ -14,6 +15,8 @@ const SNAPSHOTS_PER_RUN: usize = 20;
 /// Each run looks at so many records and sizes, picked by chance, so its cost does not grow with the fleet.
 const SAMPLE: usize = 5;
 const HISTORY_OUTLIVES_INSTANCE: Period = Period::days(30);
+/// Asking at every sweep to delete a locked snapshot would push all else out of the history.
+const AFTER_A_REFUSAL: Period = Period::days(1);
 
 impl Engine {
     pub(super) async fn tidy(&self) -> Result<(), Error> {
@@ -135,12 +138,7 @@ impl Engine {
         });
         match snapshot.zip(expiry) {
             Some((_, keep_until)) if now < keep_until => {
-                self.state
-                    .keep_snapshot(&KeptSnapshot {
-                        keep_until,
-                        ..kept.clone()
-                    })
-                    .await?
+                return self.postpone(key, kept, keep_until).await;
             }
             Some((snapshot, _)) => {
                 let in_use = self
@@ -161,10 +159,32 @@ impl Engine {
                     )
                 })
                 .await?;
-                cloud.delete_snapshot(&snapshot.id).await?;
+                if let Err(failure) = cloud.delete_snapshot(&snapshot.id).await {
+                    if !matches!(
+                        failure.kind,
+                        FailureKind::Throttled(_) | FailureKind::Unknown
+                    ) {
+                        self.postpone(key, kept, AFTER_A_REFUSAL.after(now)).await?;
+                    }
+                    return Err(failure.into());
+                }
             }
             None => {}
         }
+        Ok(self.state.remove(key).await?)
+    }
+
+    async fn postpone(
+        &self,
+        key: &str,
+        kept: &KeptSnapshot,
+        keep_until: Timestamp,
+    ) -> Result<(), Error> {
+        let later = KeptSnapshot {
+            keep_until,
+            ..kept.clone()
+        };
+        self.state.keep_snapshot(&later).await?;
         Ok(self.state.remove(key).await?)
     }
 
