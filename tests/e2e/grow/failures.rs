@@ -199,3 +199,12 @@ fn a_vm_that_was_found_stopped_stays_so_though_a_stop_request_went_astray() {
     assert_eq!(web.world.writes(), ["deallocate", "deallocate", "resize"]);
     assert_eq!(web.size_and_power(), (160, Power::Deallocated));
 }
+
+#[test]
+fn a_start_that_stays_throttled_is_reported() {
+    let web = Web::new(json!({}));
+    let throttle = Fault::on("POST", "/start").answer(429, "TooManyRequests");
+    web.world.sim.inject(throttle.retry_after(1).times(6));
+    web.grow(&[]).exits(0).says("the instance is down");
+    assert_eq!(web.size_and_power(), (160, Power::Running));
+}

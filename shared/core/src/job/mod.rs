@@ -119,6 +119,8 @@ pub fn backoff(count: u32, cap: Duration) -> Duration {
 
 const POLL_CAP: Duration = Duration::from_secs(10);
 const RETRY_CAP: Duration = Duration::from_secs(60);
+/// A throttled restart is routine at first, and then trouble like any other.
+const THROTTLES_BEFORE_ALARM: u32 = 6;
 
 impl Job {
     pub fn new(id: String, plan: Plan) -> Self {
@@ -299,12 +301,20 @@ impl Job {
     }
 
     fn count(&mut self, failure: &Failure) -> Duration {
-        if let FailureKind::Throttled(wait) = failure.kind
-            && (!self.owes_restart() || self.step() == Some(&Step::Start))
-        {
+        let throttle = match failure.kind {
+            FailureKind::Throttled(wait) => Some(wait),
+            _ => None,
+        };
+        if let Some(wait) = throttle.filter(|_| !self.owes_restart()) {
             return wait;
         }
         self.attempts = self.attempts.saturating_add(1);
+        if let Some(wait) = throttle
+            && self.step() == Some(&Step::Start)
+            && self.attempts < THROTTLES_BEFORE_ALARM
+        {
+            return wait;
+        }
         self.last_error = Some(failure.message.clone());
         let online_resize = matches!(self.step(), Some(Step::Resize { .. }))
             && !self.plan.steps.contains(&Step::Stop);
