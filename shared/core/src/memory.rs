@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::demand::{Cause, Demand};
+use crate::demand::{Alert, Cause, Demand, Subject};
 use crate::notice::Notice;
 use crate::{Period, ResourceId};
 
@@ -36,6 +36,9 @@ pub struct Attempt {
     pub caused_downtime: bool,
     /// When the alert that it answered fired, by the sender's clock.
     pub answered: Option<Timestamp>,
+    /// It found only this mount no longer full, which says nothing of the disk's other mounts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only_for: Option<Subject>,
 }
 
 impl Attempt {
@@ -44,8 +47,15 @@ impl Attempt {
         self.grew || self.caused_downtime
     }
 
-    /// Whether something measured at `time` was measured before this attempt ended.
-    pub fn outdates(&self, time: Timestamp) -> bool {
+    /// Whether `alert` fired, or its data ended, before this attempt dealt with its cause.
+    pub fn outdates(&self, alert: &Alert) -> bool {
+        let applies = |subject: &Subject| *subject == alert.subject;
+        self.only_for.as_ref().is_none_or(applies)
+            && (self.ended_after(alert.fired)
+                || self.grew && alert.data_until.is_some_and(|until| until <= self.ended))
+    }
+
+    fn ended_after(&self, time: Timestamp) -> bool {
         // The sender's clock may run ahead of ours, but one absurd date must not mute all later alerts.
         let by_sender = |answered| {
             time == answered || time <= answered && time <= Period::hours(1).after(self.ended)
@@ -83,7 +93,11 @@ impl Memory {
     }
 
     pub fn has_demand(&self, topic: &str) -> bool {
-        self.demands.iter().any(|demand| demand.topic() == topic)
+        self.demand(topic).is_some()
+    }
+
+    pub fn demand(&self, topic: &str) -> Option<&Demand> {
+        self.demands.iter().find(|demand| demand.topic() == topic)
     }
 
     pub fn demand_mut(&mut self, topic: &str) -> Option<&mut Demand> {
@@ -111,8 +125,9 @@ impl Memory {
 
     pub fn add_attempt(&mut self, attempt: Attempt) {
         // Attempts that changed nothing must not push out the ones that start a cooldown.
+        let is_wider = |old: &Attempt| old.only_for.is_none() && attempt.only_for.is_some();
         self.attempts
-            .retain(|old| old.disk != attempt.disk || old.cools_down());
+            .retain(|old| old.disk != attempt.disk || old.cools_down() || is_wider(old));
         if self.attempts_on(&attempt.disk).count() >= ATTEMPTS_KEPT_PER_DISK
             && let Some(oldest) = self
                 .attempts
@@ -141,6 +156,12 @@ impl Memory {
                 notice,
             },
         );
+    }
+
+    /// Lets attaching and detaching be tried at once. A failed growth stays held back: it may stop the instance.
+    pub fn forget_attachment_setbacks(&mut self) {
+        self.setbacks
+            .retain(|topic, _| !matches!(topic.split(':').next(), Some("attach" | "detach")));
     }
 
     /// Whether something here needs a worker to come back, with no event to prompt it.

@@ -118,6 +118,13 @@ impl Engine {
                 .and_then(|job| job.plan.growth.as_ref())
                 .filter(|growth| growth.name == request.disk);
             demand.size_then = under_way.map(|growth| (growth.disk.clone(), growth.from));
+            // So a step must not replace the size that this growth rests on.
+            if let Some(held) = under_way.and(record.memory.demand(&demand.topic()))
+                && let (Cause::Operator { to: asked, .. }, Cause::Operator { to, .. }) =
+                    (&held.cause, &mut demand.cause)
+            {
+                *to = to.or(*asked);
+            }
             record.memory.setbacks.remove(&demand.topic());
             record.memory.add_demand(demand);
             record.parked = None;
@@ -161,7 +168,8 @@ impl Engine {
                     .pool
                     .extend(pooled.map(|disk| (name.clone(), disk.clone())));
             }
-            (record.parked, record.memory.setbacks) = (None, Default::default());
+            record.memory.forget_attachment_setbacks();
+            record.parked = None;
             record.log(
                 EntryKind::Asked,
                 &request.who,
@@ -247,6 +255,8 @@ impl Engine {
         let now = self.surroundings.now();
         let withdraw = |record: &mut Record| {
             let demands = std::mem::take(&mut record.memory.demands);
+            // Otherwise those behind it in the line for a slot would go on waiting for it.
+            record.parked = None;
             for demand in &demands {
                 let notice = Notice::new(
                     NoticeKind::Done,

@@ -223,3 +223,29 @@ fn grow_takes_many_ids_within_max_down() {
         .says("3 with disk grown, filesystem pending");
     assert_eq!(world.azure.peak_deallocated(), 2);
 }
+
+#[test]
+fn cancelled_demands_give_up_their_places_in_the_line_for_a_slot() {
+    let mut world = World::new();
+    world.set("DISKWARDEN_SWEEP_SECONDS", "1");
+    let set = ScaleSet::flexible("db").instances(4);
+    let set = world.azure.add_scale_set(set);
+    world.targets(json!([{"id": set, "boot_disk": rules(json!({}))}]));
+    let held = world.sim.inject(Fault::on("POST", "/start").hold());
+    let (vms, server) = (world.azure.instances(&set), world.serve());
+    server.event(&events::disk_alert(&vms[0], "/"));
+    held.wait();
+    let line = || {
+        let mut ledgers = std::fs::read_dir(world.path("state/limits")).unwrap();
+        std::fs::read_to_string(ledgers.next().unwrap().unwrap().path()).unwrap()
+    };
+    for vm in &vms[1..] {
+        server.event(&events::disk_alert(vm, "/"));
+        wait_until("a place in the line", || line().contains(vm));
+    }
+    for vm in &vms[1..3] {
+        world.run(&["cancel", vm]).exits(0);
+    }
+    held.release();
+    assert_eq!(world.nth_entry(2, "grown")["resource"], vms[3]);
+}

@@ -5,6 +5,7 @@ mod downtime;
 mod failures;
 mod guest;
 mod operators;
+mod overlaps;
 mod refusals;
 mod scale_sets;
 mod terraform;

@@ -153,6 +153,7 @@ impl Job {
             grew: self.resized,
             caused_downtime: self.stopped && self.plan.causes_downtime(),
             answered: demand.and_then(Demand::alert).map(|alert| alert.fired),
+            only_for: None,
         }
     }
 
@@ -165,6 +166,12 @@ impl Job {
     ) -> Vec<Notice> {
         let demand = memory.take_demand(&self.plan.topic);
         memory.add_attempt(self.attempt(growth, demand.as_ref(), now));
+        // Another demand must not take this growth for its own resize landing late.
+        for other in &mut memory.demands {
+            other
+                .unconfirmed
+                .take_if(|sent| sent.disk == growth.disk && sent.to <= growth.to);
+        }
         // An operator may have asked for more while this was under way.
         let asks_more = |demand: &&Demand| matches!(demand.cause, Cause::Operator { to: Some(to), .. } if to > growth.to);
         if let Some(larger) = demand.as_ref().filter(asks_more) {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::Job;
+use crate::demand::Cause;
 use crate::inventory::Group;
 use crate::memory::Memory;
 use crate::policy::{Downtime, Mode, Rules};
@@ -78,7 +79,15 @@ impl Job {
             Downtime::Window(window) => growth.approved || window.is_open(now),
             Downtime::Allowed => true,
         };
-        memory.has_demand(&self.plan.topic)
+        // A size that was corrected downwards must not be overshot, since growth cannot be undone.
+        let wanted = memory
+            .demand(&self.plan.topic)
+            .and_then(|demand| match demand.cause {
+                Cause::Declared => rules.size_gib,
+                Cause::Operator { to: Some(to), .. } => Some(to),
+                _ => Some(rules.step_from(growth.from)),
+            });
+        wanted >= Some(growth.to)
             && rules.max_gib >= Some(growth.to)
             && (*step != Step::Stop || !self.plan.causes_downtime() || may_stop)
     }

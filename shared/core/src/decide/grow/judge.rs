@@ -195,10 +195,9 @@ fn still_wanted(demand: &mut Demand, located: &Located, memory: &Memory) -> Resu
         _ => demand.size_then = Some((disk.id.clone(), disk.size)),
     }
     let outdated = |alert: &Alert| {
-        memory.attempts_on(&disk.id).any(|attempt| {
-            attempt.outdates(alert.fired)
-                || (attempt.grew && alert.data_until.is_some_and(|until| until <= attempt.ended))
-        })
+        memory
+            .attempts_on(&disk.id)
+            .any(|attempt| attempt.outdates(alert))
     };
     if demand.alert().is_some_and(outdated) {
         return Err(Stop::Met(format!(

@@ -135,22 +135,8 @@ fn apply(
             end(decision, notice)
         }
         Err(Stop::Met(reason)) => {
-            // Late copies of the alert must not start over on a disk that somebody else has grown.
-            if let (Some(alert), Some((disk, size))) = (demand.alert(), &demand.size_then)
-                && (demand.report().is_some()
-                    || situation
-                        .disks
-                        .get(disk)
-                        .is_some_and(|now| now.size > *size))
-            {
-                let answered = Some(alert.fired);
-                memory.add_attempt(Attempt {
-                    disk: disk.clone(),
-                    ended: terms.now,
-                    grew: false,
-                    caused_downtime: false,
-                    answered,
-                });
+            if let Some(attempt) = answer_to_alert(demand, situation) {
+                memory.add_attempt(attempt);
             }
             decision
                 .events
@@ -158,6 +144,23 @@ fn apply(
             false
         }
     }
+}
+
+/// What keeps late copies of an alert from starting over, once a probe or somebody else's growth has met it.
+fn answer_to_alert(demand: &Demand, situation: &Situation) -> Option<Attempt> {
+    let (alert, (disk, size_then)) = (demand.alert()?, demand.size_then.as_ref()?);
+    let has_grown = situation
+        .disks
+        .get(disk)
+        .is_some_and(|now| now.size > *size_then);
+    (has_grown || demand.report().is_some()).then(|| Attempt {
+        disk: disk.clone(),
+        ended: situation.terms.now,
+        grew: false,
+        caused_downtime: false,
+        answered: Some(alert.fired),
+        only_for: (!has_grown).then(|| alert.subject.clone()),
+    })
 }
 
 /// Keeps one demand for each disk that is smaller than its `size_gib`.
