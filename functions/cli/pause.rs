@@ -68,11 +68,8 @@ pub async fn pause(setup: &Setup, args: &Args) -> anyhow::Result<ExitCode> {
 async fn under_way(engine: &Engine) -> anyhow::Result<Vec<Record>> {
     Ok(engine
         .state
-        .open_records()
-        .await?
-        .into_iter()
-        .filter(|record| record.job.is_some())
-        .collect())
+        .find_open_records(|record| record.job.is_some())
+        .await?)
 }
 
 /// Finishes the jobs itself where it can reach the cloud, in case no server is running; else it watches.

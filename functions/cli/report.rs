@@ -7,7 +7,7 @@ use diskwarden_core::decide::Decision;
 use diskwarden_core::notice::{Notice, NoticeKind};
 use diskwarden_core::step::{Filesystem, Plan, Step};
 use diskwarden_engine::state::Record;
-use diskwarden_engine::{Error, Outcome, chain};
+use diskwarden_engine::{Error, Outcome};
 use serde::Serialize;
 use serde_json::json;
 
@@ -69,7 +69,7 @@ impl Intent {
     }
 
     pub fn of_error(id: &ResourceId, error: &Error) -> Self {
-        Self::of_notice(id, Notice::new(NoticeKind::Failed, "error", chain(error)))
+        Self::of_notice(id, error.notice())
     }
 
     pub fn is_empty(&self) -> bool {

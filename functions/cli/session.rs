@@ -70,7 +70,7 @@ fn progress(id: &ResourceId, entry: &Entry, format: Format) {
 pub async fn drive(engine: &Engine, mut visits: Vec<Visit>) -> anyhow::Result<Vec<Outcome>> {
     let unfinished = engine
         .state
-        .open_records()
+        .readable_open_records()
         .await?
         .into_iter()
         .filter(|record| record.job.is_some() || record.memory.stray_stop_until.is_some());

@@ -203,7 +203,7 @@ async fn gather(engine: &Engine, targets: &[ResourceId]) -> anyhow::Result<Statu
     status.instances.extend(
         engine
             .state
-            .open_records()
+            .readable_open_records()
             .await?
             .iter()
             .filter(unseen)

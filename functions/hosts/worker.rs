@@ -148,7 +148,11 @@ impl Worker {
     /// With no other worker to take over, a last act: see that no instance is left down.
     pub async fn restore_power(&self) {
         let engine = &self.app.engine;
-        let open = engine.state.open_records().await.unwrap_or_default();
+        let open = engine
+            .state
+            .readable_open_records()
+            .await
+            .unwrap_or_default();
         let down = open
             .into_iter()
             .filter(|record| record.job.as_ref().is_some_and(Job::owes_restart));

@@ -1,6 +1,7 @@
 //! Why the engine could not do something. A refusal is not among them: it is a notice.
 
 use diskwarden_core::job::{Failure, FailureKind};
+use diskwarden_core::notice::{Notice, NoticeKind};
 
 use crate::policy_source::PolicyError;
 use crate::queue::QueueError;
@@ -22,6 +23,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// How it is shown among an instance's notices.
+    pub fn notice(&self) -> Notice {
+        Notice::new(NoticeKind::Failed, "error", chain(self))
+    }
+
     /// Whether the same call may well succeed a little later.
     pub fn is_temporary(&self) -> bool {
         match self {

@@ -209,10 +209,9 @@ impl Engine {
         };
         let Some(record) = self
             .state
-            .open_records()
+            .find_open_records(|record| record.memory.demands.iter().any(is_it))
             .await?
-            .into_iter()
-            .find(|record| record.memory.demands.iter().any(is_it))
+            .pop()
         else {
             return Ok(Err(unknown()));
         };
@@ -274,10 +273,8 @@ impl Engine {
         }
         for record in self
             .state
-            .open_records()
+            .find_open_records(|record| record.id == *id)
             .await?
-            .into_iter()
-            .filter(|record| record.id == *id)
         {
             withdrawn.extend(self.amend(&record.id, &record.uid, withdraw).await?.0);
         }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{OFFLINE, Web, rules};
 
-fn approval_id(world: &World) -> String {
+pub fn approval_id(world: &World) -> String {
     world.run(&["status", "--format", "json"]).json()["instances"][0]["approvals"][0]
         .as_str()
         .unwrap()

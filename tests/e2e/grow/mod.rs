@@ -1,5 +1,6 @@
 //! Growing disks on Azure.
 
+mod damage;
 mod demands;
 mod downtime;
 mod failures;

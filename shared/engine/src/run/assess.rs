@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use diskwarden_core::ResourceId;
-use diskwarden_core::decide::{self, Claim, Load, Situation, Terms};
+use diskwarden_core::decide::{self, Claim, Decision, Load, Situation, Terms};
 use diskwarden_core::demand::Demand;
 use diskwarden_core::inventory::{Disks, Group, Instance};
 use diskwarden_core::memory::Memory;
+use diskwarden_core::notice::Notice;
 use diskwarden_core::policy::{DiskSource, Rules, Target};
 use diskwarden_core::step::Sharing;
 use futures::{StreamExt, TryStreamExt};
@@ -30,6 +31,8 @@ pub(super) struct Candidate<'a> {
     target: &'a Target,
     record: Option<Record>,
     memory: Memory,
+    /// Why its record cannot be read. Nothing is decided for it then, and the others carry on.
+    unreadable: Option<Notice>,
 }
 
 impl<'a> Candidate<'a> {
@@ -40,6 +43,7 @@ impl<'a> Candidate<'a> {
             target,
             record: None,
             memory: Memory::default(),
+            unreadable: None,
         }
     }
 
@@ -136,6 +140,7 @@ impl Engine {
             target,
             record,
             mut memory,
+            unreadable,
         } in candidates
         {
             let (cloud, rules) = (self.cloud(&instance.id)?, &target.rules);
@@ -164,7 +169,8 @@ impl Engine {
                 preview: matches!(purpose, Purpose::Preview(_)),
                 nonce: "xxxx",
             };
-            let decision = decide::decide(&situation, &mut memory);
+            let decision =
+                unreadable.map_or_else(|| decide::decide(&situation, &mut memory), Decision::only);
             for placement in decision
                 .plans
                 .iter()
@@ -203,7 +209,13 @@ impl Engine {
         {
             return Ok(());
         }
-        candidate.record = self.state.record(&instance.uid).await?;
+        candidate.record = match self.state.record(&instance.uid).await {
+            Err(error) if error.is_unreadable() => {
+                candidate.unreadable = Some(Error::from(error).notice());
+                return Ok(());
+            }
+            record => record?,
+        };
         candidate.memory = candidate
             .record
             .as_ref()

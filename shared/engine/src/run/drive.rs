@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use diskwarden_core::ResourceId;
 use diskwarden_core::job::{FailureKind, backoff};
-use diskwarden_core::notice::{Notice, NoticeKind};
+use diskwarden_core::notice::Notice;
 use jiff::Timestamp;
 use serde::Serialize;
 use tokio::sync::{Mutex, Semaphore};
@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::visit::Next;
 use crate::queue::Visit;
-use crate::{Engine, Error, chain};
+use crate::{Engine, Error};
 
 const PARALLEL_VISITS: usize = 32;
 const MAX_ERRORS: u32 = 5;
@@ -40,8 +40,8 @@ impl Engine {
             let notices = self.closing_notices(&visit, started).await;
             let (mut notices, problem) = match (notices, unfinished) {
                 (Ok(notices), Ok(waiting)) => (notices, waiting),
-                (notices, Err(error)) => (notices.unwrap_or_default(), Some(failed(&error))),
-                (Err(error), _) => (Vec::new(), Some(failed(&error))),
+                (notices, Err(error)) => (notices.unwrap_or_default(), Some(error.notice())),
+                (Err(error), _) => (Vec::new(), Some(error.notice())),
             };
             notices.extend(problem);
             Outcome {
@@ -122,8 +122,4 @@ impl Engine {
             .map(|noted| noted.notice)
             .collect())
     }
-}
-
-fn failed(error: &Error) -> Notice {
-    Notice::new(NoticeKind::Failed, "error", chain(error))
 }

@@ -148,7 +148,11 @@ impl Engine {
         if let Some(subject) = governed {
             group = self.group_of(subject).await?;
             policy = self.policy.load().await.ok();
-            paused = self.state.pause().await?.is_some();
+            paused = match self.state.pause().await {
+                // Failing here would keep a stopped instance from ever reaching its restart.
+                Err(error) if error.is_unreadable() => true,
+                pause => pause?.is_some(),
+            };
         }
         let target = governed.zip(policy.as_ref()).map(|(subject, loaded)| {
             subject

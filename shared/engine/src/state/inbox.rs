@@ -2,8 +2,6 @@
 //!
 //! Storing one needs neither the policy nor the cloud, so neither can make it fail.
 
-use std::collections::BTreeMap;
-
 use diskwarden_core::ResourceId;
 use diskwarden_core::demand::Alert;
 
@@ -40,20 +38,15 @@ impl State {
 
     /// Every resource that has alerts waiting.
     pub async fn alerted(&self) -> Result<Vec<ResourceId>, StoreError> {
+        let keys = self.keys(INBOX).await?;
         let folder_of = |key: &str| key.rsplit_once('/').map(|(folder, _)| folder.to_owned());
-        let one_each: BTreeMap<_, _> = self
-            .keys(INBOX)
-            .await?
-            .into_iter()
-            .map(|key| (folder_of(&key), key))
-            .collect();
         let mut resources = Vec::new();
-        for key in one_each.into_values() {
-            match self.value::<Alert>(&key).await {
-                Ok(alert) => resources.extend(alert.map(|alert| alert.resource)),
-                Err(error @ StoreError::Unavailable { .. }) => return Err(error),
-                Err(error) => {
-                    tracing::error!(error = crate::chain(&error), "an alert cannot be read")
+        for alerts in keys.chunk_by(|a, b| folder_of(a) == folder_of(b)) {
+            // One alert that can be read tells whose folder it is.
+            for key in alerts {
+                if let Some((_, alert)) = self.read_each::<Alert>(vec![key.clone()]).await?.pop() {
+                    resources.push(alert.resource);
+                    break;
                 }
             }
         }

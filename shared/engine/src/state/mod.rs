@@ -10,7 +10,7 @@ mod registers;
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +66,26 @@ pub(crate) fn named_key(folder: &str, name: &str) -> String {
     format!("{folder}/{plain}.json")
 }
 
+/// Documents that were read together, and why any others could not be.
+struct Batch<T> {
+    found: Vec<T>,
+    unreadable: Vec<StoreError>,
+}
+
+impl<T> Batch<T> {
+    /// For an answer that would be wrong if one were missing.
+    fn whole(mut self) -> Result<Vec<T>, StoreError> {
+        self.unreadable.pop().map_or(Ok(self.found), Err)
+    }
+
+    fn readable(self) -> Vec<T> {
+        for error in &self.unreadable {
+            tracing::error!(error = crate::chain(error), "a document is passed over");
+        }
+        self.found
+    }
+}
+
 #[derive(Clone)]
 pub struct State {
     store: Arc<dyn Store>,
@@ -116,20 +136,32 @@ impl State {
         self.read_each(self.keys(folder).await?).await
     }
 
-    /// Leaves out keys that have been deleted since they were listed.
+    /// Logs and leaves out what cannot be read, so that one document does not hold all the others up.
     pub(crate) async fn read_each<T: DeserializeOwned>(
         &self,
         keys: Vec<String>,
     ) -> Result<Vec<(String, T)>, StoreError> {
-        let read = |key: String| async move {
-            Ok::<_, StoreError>(self.value(&key).await?.map(|document| (key, document)))
-        };
-        let found: Vec<_> = futures::stream::iter(keys)
+        Ok(self.read_batch(keys).await?.readable())
+    }
+
+    /// Leaves out keys that have been deleted since they were listed.
+    async fn read_batch<T: DeserializeOwned>(
+        &self,
+        keys: Vec<String>,
+    ) -> Result<Batch<(String, T)>, StoreError> {
+        let read = |key: String| async move { (self.value(&key).await, key) };
+        let mut reads = futures::stream::iter(keys)
             .map(read)
-            .buffered(PARALLEL_READS)
-            .try_collect()
-            .await?;
-        Ok(found.into_iter().flatten().collect())
+            .buffered(PARALLEL_READS);
+        let (mut found, mut unreadable) = (Vec::new(), Vec::new());
+        while let Some((result, key)) = reads.next().await {
+            match result {
+                Ok(document) => found.extend(document.map(|document| (key, document))),
+                Err(error) if error.is_unreadable() => unreadable.push(error),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Batch { found, unreadable })
     }
 
     pub(crate) async fn write(

@@ -1,10 +1,12 @@
 //! Loading and saving records, and the markers that list the open ones.
 
+use std::collections::BTreeSet;
+
 use diskwarden_core::{ResourceId, Uid};
 use serde::{Deserialize, Serialize};
 
 use super::record::Outgoing;
-use super::{Record, State, until_swapped};
+use super::{Batch, Record, State, until_swapped};
 use crate::queue::Work;
 use crate::store::{Expect, StoreError, Version, digest};
 use crate::{Engine, chain};
@@ -59,18 +61,43 @@ impl State {
         self.keys(MARKERS).await
     }
 
+    /// Fails if any of them cannot be read.
     pub async fn open_records(&self) -> Result<Vec<Record>, StoreError> {
-        let markers = self.read_all::<Marker>(MARKERS).await?;
-        let keys: std::collections::BTreeSet<_> = markers
+        self.open_batch().await?.whole()
+    }
+
+    pub async fn readable_open_records(&self) -> Result<Vec<Record>, StoreError> {
+        Ok(self.open_batch().await?.readable())
+    }
+
+    /// Never says that there is none while one cannot be read.
+    pub async fn find_open_records(
+        &self,
+        is_wanted: impl Fn(&Record) -> bool,
+    ) -> Result<Vec<Record>, StoreError> {
+        let mut batch = self.open_batch().await?;
+        batch.found.retain(is_wanted);
+        if batch.found.is_empty() {
+            batch.whole()
+        } else {
+            Ok(batch.readable())
+        }
+    }
+
+    async fn open_batch(&self) -> Result<Batch<Record>, StoreError> {
+        let mut markers = self.read_batch::<Marker>(self.markers().await?).await?;
+        let keys: BTreeSet<_> = markers
+            .found
             .iter()
             .map(|(_, marker)| record_key(&marker.uid))
             .collect();
-        let records = self.read_each::<Record>(keys.into_iter().collect()).await?;
-        Ok(records
-            .into_iter()
-            .map(|(_, record)| record)
-            .filter(Record::is_open)
-            .collect())
+        let records = self.read_batch(keys.into_iter().collect()).await?;
+        markers.unreadable.extend(records.unreadable);
+        let found = records.found.into_iter().map(|(_, record)| record);
+        Ok(Batch {
+            found: found.filter(Record::is_open).collect(),
+            unreadable: markers.unreadable,
+        })
     }
 
     pub(crate) async fn hold(&self, id: &ResourceId, uid: &Uid) -> Result<Held, StoreError> {

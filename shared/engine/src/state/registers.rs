@@ -63,12 +63,9 @@ impl State {
     }
 
     pub async fn grown_disks(&self) -> Result<Vec<GrownDisk>, StoreError> {
-        Ok(self
-            .read_all(GROWN)
-            .await?
-            .into_iter()
-            .map(|(_, grown)| grown)
-            .collect())
+        // A size that is passed over could let a plan through that undoes it.
+        let all = self.read_batch(self.grown_keys().await?).await?.whole()?;
+        Ok(all.into_iter().map(|(_, grown)| grown).collect())
     }
 
     pub(crate) async fn grown_keys(&self) -> Result<Vec<String>, StoreError> {

@@ -70,6 +70,11 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    /// Whether the trouble is one document's content, so that the others are still good.
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self, Self::Newer { .. } | Self::Damaged { .. })
+    }
+
     pub fn unavailable(
         place: impl ToString,
         source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
