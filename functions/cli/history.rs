@@ -30,7 +30,11 @@ struct Row<'a> {
 }
 
 pub async fn run(setup: &Setup, args: &Args) -> anyhow::Result<ExitCode> {
-    let mut records = setup.state().await?.records().await?;
+    let state = setup.state().await?;
+    let (mut records, gap) = match state.records().await {
+        Err(error) if error.is_unreadable() => (state.readable_records().await?, Some(error)),
+        records => (records?, None),
+    };
     records.retain(|record| {
         args.targets.is_empty()
             || args
@@ -51,10 +55,14 @@ pub async fn run(setup: &Setup, args: &Args) -> anyhow::Result<ExitCode> {
     let rows = &rows[args.last.map_or(0, |last| rows.len().saturating_sub(last))..];
     match args.output.format {
         Format::Json => output::json(&rows),
-        Format::Text if rows.is_empty() => output::say("Nothing has happened yet."),
+        Format::Text if rows.is_empty() && gap.is_none() => {
+            output::say("Nothing has happened yet.")
+        }
         Format::Text => rows.iter().for_each(print),
     }
-    Ok(ExitCode::SUCCESS)
+    gap.map_or(Ok(ExitCode::SUCCESS), |error| {
+        Err(anyhow::Error::new(error).context("the history is incomplete"))
+    })
 }
 
 fn print(Row { resource, entry }: &Row) {

@@ -83,7 +83,11 @@ fn commands_work_past_another_instances_record() {
     world
         .run(&["approve", approval.as_str().unwrap(), "--apply"])
         .exits(0);
-    world.run(&["history"]).says("disk grown").says("version 2");
+    world
+        .run(&["history"])
+        .exits(2)
+        .says("disk grown")
+        .says("version 2");
 }
 
 #[test]
