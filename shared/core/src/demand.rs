@@ -146,6 +146,22 @@ impl Demand {
         }
     }
 
+    /// Whether a person has allowed downtime for it.
+    pub fn is_approved(&self) -> bool {
+        let by_flag = matches!(
+            self.cause,
+            Cause::Operator {
+                allowed_downtime: Some(_),
+                ..
+            }
+        );
+        by_flag
+            || self
+                .approval
+                .as_ref()
+                .is_some_and(|approval| approval.granted_by.is_some())
+    }
+
     pub fn report(&self) -> Option<&MountReport> {
         self.probe.as_ref()?.report.as_ref()
     }

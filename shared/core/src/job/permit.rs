@@ -73,20 +73,23 @@ impl Job {
         else {
             return false;
         };
+        let Some(demand) = memory.demand(&self.plan.topic) else {
+            return false;
+        };
+        // A demand that was cancelled and made again does not inherit the first one's permission.
+        let approved = growth.approved && demand.is_approved();
         let may_stop = match &rules.downtime {
             Downtime::Never => false,
-            Downtime::Approval => growth.approved,
-            Downtime::Window(window) => growth.approved || window.is_open(now),
+            Downtime::Approval => approved,
+            Downtime::Window(window) => approved || window.is_open(now),
             Downtime::Allowed => true,
         };
         // A size that was corrected downwards must not be overshot, since growth cannot be undone.
-        let wanted = memory
-            .demand(&self.plan.topic)
-            .and_then(|demand| match demand.cause {
-                Cause::Declared => rules.size_gib,
-                Cause::Operator { to: Some(to), .. } => Some(to),
-                _ => Some(rules.step_from(growth.from)),
-            });
+        let wanted = match demand.cause {
+            Cause::Declared => rules.size_gib,
+            Cause::Operator { to: Some(to), .. } => Some(to),
+            _ => Some(rules.step_from(growth.from)),
+        };
         wanted >= Some(growth.to)
             && rules.max_gib >= Some(growth.to)
             && (*step != Step::Stop || !self.plan.causes_downtime() || may_stop)
