@@ -15,6 +15,8 @@ use crate::terrain::Terrain;
 /// A seed picks its cloud. Azure gets half, since only there is an instance ever stopped.
 const TERRAINS: [&dyn Terrain; 6] = [&Azure, &Aws, &Azure, &Google, &Azure, &Ibm];
 const SEEDS_IN_CI: u64 = 300;
+/// Later seeds that each found a fault. They lose their point when the scenario changes.
+const REGRESSIONS: [u64; 7] = [1811, 2740, 3701, 5443, 6645, 8733, 9229];
 
 fn terrain_of(seed: u64) -> &'static dyn Terrain {
     TERRAINS[usize::try_from(seed).unwrap() % TERRAINS.len()]
@@ -71,6 +73,13 @@ fn the_promises_hold_for_every_seed() {
     assert!(broken.is_empty(), "these seeds broke a promise: {broken:?}");
     // The checker excuses a failure that was reported, so giving up every time would satisfy it.
     assert!(growths * 4 >= demands * 3);
+}
+
+#[test]
+fn seeds_that_once_grew_a_disk_twice_pass() {
+    for seed in REGRESSIONS {
+        assert_eq!(run(seed, Sabotage::None).verdict, Ok(()), "SEED={seed}");
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
-//! A sweep stays inside Azure's read quota, however many groups share a resource group.
+//! Staying inside Azure's read quota, and getting by when it is used up.
 
-use diskwarden_sim::azure::ScaleSet;
+use diskwarden_sim::Fault;
+use diskwarden_sim::azure::{Power, ScaleSet, Vm};
 use serde_json::json;
 use tokio::time::sleep;
 
@@ -44,5 +45,29 @@ fn a_sweep_lists_the_disks_once_is_never_throttled_and_still_sees_drift() {
         azure.edit_disk(&disks[0], |disk| disk.tags.clear());
         sleep(MINUTE).await;
         assert_eq!(cloud.sim().azure().disk(&disks[0]).tags["team"], "db");
+    });
+}
+
+#[test]
+fn a_stop_whose_polls_stay_throttled_still_ends_in_a_restart() {
+    on_virtual_time(async {
+        let cloud = Cloud::new();
+        let vm = cloud.sim().azure().add_vm(Vm::new("web"));
+        let rig = Rig::new(&cloud, cloud.sim().azure().env(), &[0], Sabotage::None);
+        let boot =
+            json!({"max_gib": 512, "downtime": "allowed", "snapshot": false, "filesystem": false});
+        rig.set_policy(&json!([{"id": vm, "mode": "act", "boot_disk": boot}]))
+            .await;
+        let polls = Fault::on("GET", "/operations/").always();
+        cloud
+            .sim()
+            .inject(polls.answer(429, "TooManyRequests").retry_after(30));
+        rig.start_timer();
+        rig.clone().alert(vm.clone(), cloud.now()).await;
+
+        sleep(MINUTE * 5).await;
+        assert_eq!(cloud.sim().azure().power(&vm), Power::Deallocated);
+        sleep(MINUTE * 30).await;
+        assert_eq!(cloud.sim().azure().power(&vm), Power::Running);
     });
 }

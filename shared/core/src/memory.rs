@@ -12,6 +12,7 @@ use crate::{Period, ResourceId};
 /// Alerts choose their own mounts, so their number needs a bound.
 const MAX_DEMANDS: usize = 80;
 const ATTEMPTS_KEPT_PER_DISK: usize = 8;
+const SENDER_MAY_LEAD_BY: Period = Period::hours(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Memory {
@@ -34,7 +35,7 @@ pub struct Attempt {
     pub ended: Timestamp,
     pub grew: bool,
     pub caused_downtime: bool,
-    /// When the alert that it answered fired, by the sender's clock.
+    /// When the latest alert that had been heard by then fired, by the sender's clock.
     pub answered: Option<Timestamp>,
     /// It found only this mount no longer full, which says nothing of the disk's other mounts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -58,7 +59,7 @@ impl Attempt {
     fn ended_after(&self, time: Timestamp) -> bool {
         // The sender's clock may run ahead of ours, but one absurd date must not mute all later alerts.
         let by_sender = |answered| {
-            time == answered || time <= answered && time <= Period::hours(1).after(self.ended)
+            time == answered || time <= answered && time <= SENDER_MAY_LEAD_BY.after(self.ended)
         };
         time <= self.ended || self.answered.is_some_and(by_sender)
     }
@@ -123,7 +124,12 @@ impl Memory {
             .filter(move |attempt| attempt.disk == *disk)
     }
 
-    pub fn add_attempt(&mut self, attempt: Attempt) {
+    pub fn add_attempt(&mut self, mut attempt: Attempt) {
+        let heard = self
+            .attempts_on(&attempt.disk)
+            .filter_map(|old| old.answered);
+        let plausible = heard.filter(|fired| *fired <= SENDER_MAY_LEAD_BY.after(attempt.ended));
+        attempt.answered = attempt.answered.max(plausible.max());
         // Attempts that changed nothing must not push out the ones that start a cooldown.
         let is_wider = |old: &Attempt| old.only_for.is_none() && attempt.only_for.is_some();
         self.attempts
@@ -137,6 +143,30 @@ impl Memory {
             self.attempts.remove(oldest);
         }
         self.attempts.push(attempt);
+    }
+
+    /// Outdates the alerts about `disk` so far. The `latest` one dates them without trusting our clock.
+    pub fn outdate_alerts(&mut self, disk: &ResourceId, latest: Timestamp, now: Timestamp) {
+        self.add_attempt(Attempt {
+            disk: disk.clone(),
+            ended: now,
+            grew: false,
+            caused_downtime: false,
+            answered: Some(latest),
+            only_for: None,
+        });
+    }
+
+    /// Takes every demand away, for good: a late copy of an alert does not bring one back.
+    /// `waiting` is when the latest alert fired that was not yet a demand.
+    pub fn cancel_demands(&mut self, waiting: Option<Timestamp>, now: Timestamp) -> Vec<Demand> {
+        let demands = std::mem::take(&mut self.demands);
+        for demand in &demands {
+            if let (Some(alert), Some((disk, _))) = (demand.alert(), &demand.size_then) {
+                self.outdate_alerts(disk, waiting.unwrap_or(alert.fired).max(alert.fired), now);
+            }
+        }
+        demands
     }
 
     /// Holds `notice`'s topic back after a failure, for longer each time and at least `least`.

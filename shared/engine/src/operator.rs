@@ -156,11 +156,16 @@ impl Engine {
             if request.undo {
                 record.memory.detached.remove(name);
             } else {
+                // A disk that is on its way must come off again once it is there.
+                let mut placements = record.job.iter().flat_map(|job| job.plan.placements());
+                let arriving = placements
+                    .find(|placement| placement.name == *name)
+                    .map(|placement| placement.disk.clone());
                 record.memory.detached.insert(
                     name.clone(),
                     Detachment {
                         who: request.who.clone(),
-                        pending: attached.clone(),
+                        pending: attached.clone().or(arriving),
                     },
                 );
                 record
@@ -252,8 +257,10 @@ impl Engine {
     /// Withdraws an instance's waiting demands. Returns who had made them.
     pub async fn cancel(&self, id: &ResourceId, who: &str) -> Result<Vec<String>, Error> {
         let now = self.surroundings.now();
+        let inbox = self.state.inbox(id).await?;
+        let latest = inbox.iter().map(|(_, alert)| alert.fired).max();
         let withdraw = |record: &mut Record| {
-            let demands = std::mem::take(&mut record.memory.demands);
+            let demands = record.memory.cancel_demands(latest, now);
             // Otherwise those behind it in the line for a slot would go on waiting for it.
             record.parked = None;
             for demand in &demands {
@@ -267,7 +274,7 @@ impl Engine {
             demands.iter().map(Demand::asked_by).collect::<Vec<_>>()
         };
         let mut withdrawn = Vec::new();
-        for (key, alert) in self.state.inbox(id).await? {
+        for (key, alert) in inbox {
             self.state.remove(&key).await?;
             withdrawn.push(Demand::from_alert(alert).asked_by());
         }

@@ -166,3 +166,20 @@ fn a_killed_workers_job_is_resumed_after_its_lease() {
     assert!(cluster.is_complete());
     assert_eq!(cluster.world.writes(), [ATTACH; 2]);
 }
+
+#[test]
+fn a_detach_that_is_asked_for_during_the_attach_follows_it() {
+    let cluster = Cluster::uniform(1);
+    let (world, instance) = (&cluster.world, &cluster.instances()[0]);
+    let held = world.sim.inject(Fault::on("POST", ATTACH).hold());
+    let attach = world.start(&["reconcile", "--apply"]);
+    held.wait();
+    let detach = world.start(&["detach", instance, "--disk", "data", "--apply"]);
+    diskwarden_test_support::wait_until("the request", || {
+        world.history().iter().any(|entry| entry["kind"] == "asked")
+    });
+    held.release();
+    detach.finish().exits(0);
+    attach.finish().exits(0);
+    assert_eq!(world.azure.luns(instance), [(0, cluster.quorum.clone())]);
+}

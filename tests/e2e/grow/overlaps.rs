@@ -117,3 +117,37 @@ fn a_detach_does_not_repeat_a_growth_that_failed_after_a_stop() {
         [&OFFLINE[..], &["attachDetachDataDisks"]].concat()
     );
 }
+
+#[test]
+fn a_demand_that_is_made_again_does_not_inherit_permission_for_downtime() {
+    let web = Web::new(json!({"snapshot": "1d", "downtime": "approval"}));
+    let held = web.world.sim.inject(Fault::on("PUT", "/snapshots/").hold());
+    let first = web
+        .world
+        .start(&["grow", &web.vm, "--apply", "--allow-downtime"]);
+    held.wait();
+    web.world.run(&["cancel", &web.vm]).exits(0);
+    let second = web.world.start(&["grow", &web.vm, "--apply"]);
+    let asked = |entry: &&Value| entry["kind"] == "asked";
+    wait_until("the second request", || {
+        web.world.history().iter().filter(asked).count() == 2
+    });
+    held.release();
+    second.finish().exits(1).says("needs approval");
+    first.finish().exits(1);
+    assert_eq!(web.world.writes(), ["snapshot"]);
+}
+
+#[test]
+fn a_late_copy_of_a_cancelled_alert_is_dropped() {
+    let web = Web::new(json!({"downtime": "approval"}));
+    let (server, alert) = (web.world.serve(), events::disk_alert(&web.vm, "/"));
+    server.event(&alert);
+    web.world.entry("approval");
+    web.world.run(&["cancel", &web.vm]).exits(0);
+    server.event(&alert);
+    assert_eq!(
+        web.world.entry("nothing-to-do")["message"],
+        "the alert predates the last work on boot"
+    );
+}

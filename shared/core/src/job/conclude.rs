@@ -203,7 +203,10 @@ impl Job {
             .filter(|alert| alert.fires_once && self.report.is_some())
         {
             // No second alert will come if the disk is still full, so the next probe is asked for now.
-            let fired = Period::seconds(1).after(now.max(alert.fired));
+            let heard = memory
+                .attempts_on(&growth.disk)
+                .filter_map(|attempt| attempt.answered);
+            let fired = Period::seconds(1).after(heard.fold(now, Timestamp::max));
             let again = Alert {
                 fired,
                 // It rests on the report just made, so it stands even if a later probe fails.
@@ -256,10 +259,6 @@ impl Job {
                     *allowed_downtime = None;
                 }
             }
-        }
-        if self.sent_resize && !memory.has_demand(topic) {
-            // It was cancelled, and late copies of its alert must not grow the disk a second time.
-            memory.add_attempt(self.attempt(growth, None, now));
         }
         let (reason, temporary) = match self.ending.as_ref()? {
             Ending::Failed { reason, temporary } => (reason.as_str(), *temporary),

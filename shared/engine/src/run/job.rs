@@ -112,7 +112,9 @@ impl Engine {
                     }
                 }
                 Err(failure) if let FailureKind::Throttled(wait) = failure.kind => {
-                    return Ok(Move::Wait(wait));
+                    // Counted against the job's patience, or a stopped instance could wait for ever.
+                    let (operation, now) = (operation.to_owned(), self.surroundings.now());
+                    return Ok(Move::Wait(job.on_running(operation, Some(wait), now)));
                 }
                 Err(failure) => {
                     tracing::warn!(
@@ -255,6 +257,13 @@ impl Engine {
     ) -> Result<(), Error> {
         let record = &mut held.record;
         let now = self.surroundings.now();
+        if let Some(growth) = job.plan.growth.as_ref().filter(|_| job.has_resized()) {
+            // What has arrived by now fired before the growth ended, whatever this machine's clock says.
+            let waiting = self.state.inbox(&record.id).await?;
+            if let Some(latest) = waiting.iter().map(|(_, alert)| alert.fired).max() {
+                record.memory.outdate_alerts(&growth.disk, latest, now);
+            }
+        }
         if record
             .notices
             .iter()
