@@ -4,7 +4,7 @@ TOOLS := $(DISKWARDEN_TOOLS)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 SOURCES = $(shell find . \( -name target -o -name .tools -o -name .git -o -name dist \) -prune -o -name '$(1)' -print)
 
-.PHONY: demo test lint package bench tools release
+.PHONY: demo test seeds lint package bench tools release
 
 demo: ## A scale-out, a blocked plan and a growth, against the simulator
 	tests/tools/install-azurite.sh
@@ -14,6 +14,9 @@ demo: ## A scale-out, a blocked plan and a growth, against the simulator
 test: tools ## Every test
 	@# Most tests wait for a server, so more of them run at once than there are cores.
 	cargo test --locked --workspace --no-fail-fast -- --test-threads=10
+
+seeds: ## 10,000 seeded fault runs, or $(SEEDS)
+	SEEDS=$(or $(SEEDS),10000) cargo test --locked --release --workspace --test promises every_seed -- --nocapture
 
 tools:
 	set -e; for script in tests/tools/install-*.sh; do $$script; done

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sweeps, cold starts, scale-outs and alert storms. Usage: fleet.sh RELEASE_BINARY
+# Sweeps, cold starts, scale-outs and alert storms. It builds the binary that it measures.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=tests/tools/lib.sh
