@@ -30,11 +30,7 @@ struct Row<'a> {
 }
 
 pub async fn run(setup: &Setup, args: &Args) -> anyhow::Result<ExitCode> {
-    let state = setup.state().await?;
-    let (mut records, gap) = match state.records().await {
-        Err(error) if error.is_unreadable() => (state.readable_records().await?, Some(error)),
-        records => (records?, None),
-    };
+    let (mut records, gap) = setup.state().await?.records().await?;
     records.retain(|record| {
         args.targets.is_empty()
             || args

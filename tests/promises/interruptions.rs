@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use diskwarden_engine::state::State;
 use diskwarden_sim::Sim;
 use diskwarden_test_support::clouds;
 use serde_json::json;
@@ -85,10 +84,9 @@ fn run(
         let before_any_sweep = points.load(Ordering::Relaxed);
         rig.settle(MINUTE * 60, || is_met(cloud.sim())).await?;
 
-        if !State::new(rig.store.clone())
+        if !rig
             .records()
             .await
-            .unwrap()
             .iter()
             .all(|record| record.notices.is_empty())
         {

@@ -289,9 +289,15 @@ impl Rig {
         Ok(())
     }
 
+    pub async fn records(&self) -> Vec<Record> {
+        let (records, gap) = State::new(self.store.clone()).records().await.unwrap();
+        assert!(gap.is_none(), "{gap:?}");
+        records
+    }
+
     /// What the operators were told, with the instance that each entry is about.
     pub async fn history(&self) -> Vec<(String, Entry)> {
-        let records = State::new(self.store.clone()).records().await.unwrap();
+        let records = self.records().await;
         let entries = |Record { id, history, .. }| {
             let about = move |entry| (id.to_string(), entry);
             history.into_iter().map(about)

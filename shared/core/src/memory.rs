@@ -43,6 +43,18 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// Grew nothing, and outdates the alerts about `disk` up to the `latest`.
+    pub fn answering(disk: &ResourceId, latest: Timestamp, now: Timestamp) -> Self {
+        Self {
+            disk: disk.clone(),
+            ended: now,
+            grew: false,
+            caused_downtime: false,
+            answered: Some(latest),
+            only_for: None,
+        }
+    }
+
     /// Whether the next growth must wait out a cooldown after this one.
     pub fn cools_down(&self) -> bool {
         self.grew || self.caused_downtime
@@ -147,14 +159,7 @@ impl Memory {
 
     /// Outdates the alerts about `disk` so far. The `latest` one dates them without trusting our clock.
     pub fn outdate_alerts(&mut self, disk: &ResourceId, latest: Timestamp, now: Timestamp) {
-        self.add_attempt(Attempt {
-            disk: disk.clone(),
-            ended: now,
-            grew: false,
-            caused_downtime: false,
-            answered: Some(latest),
-            only_for: None,
-        });
+        self.add_attempt(Attempt::answering(disk, latest, now));
     }
 
     /// Takes every demand away, for good: a late copy of an alert does not bring one back.

@@ -175,7 +175,7 @@ fn a_detach_that_is_asked_for_during_the_attach_follows_it() {
     let attach = world.start(&["reconcile", "--apply"]);
     held.wait();
     let detach = world.start(&["detach", instance, "--disk", "data", "--apply"]);
-    diskwarden_test_support::wait_until("the request", || {
+    wait_until("the request", || {
         world.history().iter().any(|entry| entry["kind"] == "asked")
     });
     held.release();

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use diskwarden_sim::azure::{Disk, Durations, Polling, Power, RepeatAttach, ScaleSet};
-use diskwarden_sim::{Fault, Limit, Logged, Sim};
-use diskwarden_test_support::clouds::{Azure, Provider, Write};
+use diskwarden_sim::{Limit, Logged, Sim};
+use diskwarden_test_support::clouds::Azure;
 use fastrand::Rng;
 
 use super::{Act, Terrain, name, named, seconds};
@@ -76,10 +76,8 @@ impl Terrain for Azure {
         (429, "TooManyRequests")
     }
 
-    fn fallible(&self) -> Vec<Fault> {
-        let actions = ["/deallocate", "/start", "/runCommand"].map(|path| Fault::on("POST", path));
-        let writes = [Write::Attach, Write::Snapshot, Write::Resize].map(|write| self.fault(write));
-        actions.into_iter().chain(writes).collect()
+    fn fallible_actions(&self) -> &'static [&'static str] {
+        &["/deallocate", "/start", "/runCommand"]
     }
 
     fn read(&self, write: &Logged) -> Option<Act> {

@@ -69,11 +69,19 @@ pub trait Terrain: Provider {
     /// The status and code of a throttled request.
     fn throttle(&self) -> (u16, &'static str);
 
+    /// Paths of the cloud's own fallible actions, beside those that every cloud has.
+    fn fallible_actions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Writes whose operation can be made to fail after it was accepted.
     fn fallible(&self) -> Vec<Fault> {
-        [Write::Attach, Write::Snapshot, Write::Resize]
-            .map(|write| self.fault(write))
-            .into()
+        let actions = self
+            .fallible_actions()
+            .iter()
+            .map(|path| Fault::on("POST", path));
+        let writes = [Write::Attach, Write::Snapshot, Write::Resize].map(|write| self.fault(write));
+        actions.chain(writes).collect()
     }
 
     /// `None` for any other write, such as a detach or a delete.

@@ -78,11 +78,16 @@ impl<T> Batch<T> {
         self.unreadable.pop().map_or(Ok(self.found), Err)
     }
 
-    fn readable(self) -> Vec<T> {
+    /// Logs all that were passed over, and returns one's error beside the rest.
+    fn partial(mut self) -> (Vec<T>, Option<StoreError>) {
         for error in &self.unreadable {
             tracing::error!(error = crate::chain(error), "a document is passed over");
         }
-        self.found
+        (self.found, self.unreadable.pop())
+    }
+
+    fn readable(self) -> Vec<T> {
+        self.partial().0
     }
 }
 

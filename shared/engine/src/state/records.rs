@@ -44,15 +44,10 @@ impl State {
         self.value(&record_key(uid)).await
     }
 
-    /// Fails if any of them cannot be read.
-    pub async fn records(&self) -> Result<Vec<Record>, StoreError> {
-        let all = self.read_batch(self.record_keys().await?).await?.whole()?;
-        Ok(all.into_iter().map(|(_, record)| record).collect())
-    }
-
-    pub async fn readable_records(&self) -> Result<Vec<Record>, StoreError> {
-        let readable = self.read_all(RECORDS).await?;
-        Ok(readable.into_iter().map(|(_, record)| record).collect())
+    /// Those that can be read, and an error if any other cannot.
+    pub async fn records(&self) -> Result<(Vec<Record>, Option<StoreError>), StoreError> {
+        let (found, gap) = self.read_batch(self.record_keys().await?).await?.partial();
+        Ok((found.into_iter().map(|(_, record)| record).collect(), gap))
     }
 
     pub(crate) async fn record_keys(&self) -> Result<Vec<String>, StoreError> {

@@ -154,12 +154,8 @@ fn answer_to_alert(demand: &Demand, situation: &Situation) -> Option<Attempt> {
         .get(disk)
         .is_some_and(|now| now.size > *size_then);
     (has_grown || demand.report().is_some()).then(|| Attempt {
-        disk: disk.clone(),
-        ended: situation.terms.now,
-        grew: false,
-        caused_downtime: false,
-        answered: Some(alert.fired),
         only_for: (!has_grown).then(|| alert.subject.clone()),
+        ..Attempt::answering(disk, alert.fired, situation.terms.now)
     })
 }
 
